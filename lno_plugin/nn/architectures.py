@@ -1,0 +1,93 @@
+"""The parts of the default and of the published model."""
+
+from typing import NamedTuple
+
+from torch import nn
+
+from .layers import ExactLinear, Residual, Waves
+from .network import Network
+from .stages import AnchoredStage, PublishedStage
+
+
+class Sizes(NamedTuple):
+    in_channels: int
+    out_channels: int
+    pos_dim: int
+    hidden_channels: int
+    point_channels: int
+    n_latents: int
+    n_layers: int
+    n_heads: int
+    n_stages: int
+    mlp_layers: int
+    param_channels: int
+    query_channels: int
+
+
+def build(architecture: str, sizes: Sizes) -> Network:
+    may_be_zero = ("in_channels", "n_layers", "mlp_layers", "param_channels", "query_channels")
+    for name, size in sizes._asdict().items():
+        least = 0 if name in may_be_zero else 1
+        if type(size) is not int or size < least:
+            raise ValueError(f"{name}: expected an integer of at least {least}, got {size!r}")
+    if sizes.hidden_channels % sizes.n_heads:
+        raise ValueError(
+            f"hidden_channels: expected a multiple of n_heads={sizes.n_heads}, "
+            f"got {sizes.hidden_channels}"
+        )
+    if architecture == "staged":
+        return _staged(sizes)
+    if architecture in ("paper", "paper_untied"):
+        return _published(sizes, tied=architecture == "paper")
+    raise ValueError(f"architecture: expected staged, paper or paper_untied, got {architecture!r}")
+
+
+def _staged(s: Sizes) -> Network:
+    width = s.point_channels
+    return Network(
+        trunk=nn.Sequential(
+            Waves(s.pos_dim, width), Residual(width, s.mlp_layers), nn.Linear(width, width)
+        ),
+        branch=nn.Sequential(
+            *_embedding(s.pos_dim + s.in_channels, width, s.mlp_layers - 1),
+            nn.Linear(width, width),
+        ),
+        stages=[
+            AnchoredStage(width, s.hidden_channels, s.n_layers, s.n_heads, s.n_latents, s.pos_dim)
+            for _ in range(s.n_stages)
+        ],
+        head=nn.Sequential(
+            nn.Linear(width, width), *_readout(width, s.out_channels, s.mlp_layers - 1)
+        ),
+        embed_params=_optional(s.param_channels, s.hidden_channels),
+        embed_features=_optional(s.query_channels, width),
+    )
+
+
+def _published(s: Sizes, tied: bool) -> Network:
+    width = s.hidden_channels
+    if (s.n_stages, s.point_channels) != (1, width):
+        raise ValueError(
+            f"the published model has n_stages=1 and point_channels=hidden_channels={width}, "
+            f"got n_stages={s.n_stages} and point_channels={s.point_channels}"
+        )
+    return Network(
+        trunk=_embedding(s.pos_dim, width, s.mlp_layers),
+        branch=_embedding(s.pos_dim + s.in_channels, width, s.mlp_layers),
+        stages=[PublishedStage(width, s.n_layers, s.n_heads, s.n_latents, s.mlp_layers, tied)],
+        head=_readout(width, s.out_channels, s.mlp_layers),
+        embed_params=_optional(s.param_channels, width),
+        embed_features=_optional(s.query_channels, width),
+    )
+
+
+def _embedding(channels: int, width: int, depth: int) -> nn.Sequential:
+    return nn.Sequential(ExactLinear(channels, width), nn.GELU(), Residual(width, depth))
+
+
+def _optional(channels: int, width: int) -> nn.Module | None:
+    return ExactLinear(channels, width, bias=False) if channels else None
+
+
+def _readout(width: int, channels: int, depth: int) -> nn.Sequential:
+    return nn.Sequential(nn.GELU(), Residual(width, depth), ExactLinear(width, channels))

@@ -1,0 +1,278 @@
+"""The Latent Neural Operator."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any, Self
+
+import torch
+from torch import Tensor, nn
+
+from . import architectures, reference
+from .box import Bounds, Box
+from .shapes import check_shapes
+from .tiling import Footprint, Points, Tiles
+
+
+class LNO(nn.Module):
+    """Maps values at N observed points to values at any Q queries, through M latent tokens.
+
+    A trunk embeds positions and a branch embeds the observations as Y. Each stage scores the
+    points against the tokens (S), encodes Z = softmax(S over points)ᵀ Y, transforms Z with
+    Transformer blocks and decodes U = softmax(S over tokens) Z. A head gives the output.
+    A query needs nothing but its position, and the cost is linear in N and Q.
+
+    Args:
+        in_channels: Values at each observed point; 0 for geometry alone.
+        out_channels: Values at each query.
+        pos_dim: Coordinates of a point, time included if it is one.
+        hidden_channels: Width D of the tokens. 64 to 256.
+        point_channels: Width at the points, which sets the cost on large meshes. Half of
+            `hidden_channels` by default.
+        n_latents: Number M of tokens. Raise it for fields with fine detail everywhere.
+        n_layers: Transformer blocks in each stage.
+        n_heads: Attention heads in each block.
+        n_stages: Rounds of encode, transform and decode. More help on changing geometry.
+        mlp_layers: Depth of the trunk, the branch and the head.
+        param_channels: Length P of the vector that describes a whole sample.
+        query_channels: Features F that are known at each query.
+        bounds: The box that positions lie in, one (low, high) pair per axis; the unit box by
+            default. Tokens start spread over it.
+        tile_size: Points handled at once; by default chosen from the batch, width and device.
+        architecture: "staged", or the published "paper" and "paper_untied"; see `LNO.paper`.
+
+    Shapes:
+        x: (B, N, in_channels), or None for geometry alone.
+        pos, query: (B, N, d) and (B, Q, d), or (N, d) and (Q, d) if the batch shares them.
+        mask, query_mask: (B, N) and (B, Q), True for real points. Padding may hold anything;
+            padded outputs are zero.
+        weights: (B, N) or (N,), quadrature weights such as cell volumes, in any unit.
+        params: (B, P).
+        query_features: (B, Q, F).
+        output: (B, Q, out_channels).
+    """
+
+    def __init__(
+        self,
+        *,
+        in_channels: int,
+        out_channels: int,
+        pos_dim: int,
+        hidden_channels: int = 64,
+        point_channels: int | None = None,
+        n_latents: int = 32,
+        n_layers: int = 1,
+        n_heads: int = 4,
+        n_stages: int = 3,
+        mlp_layers: int = 1,
+        param_channels: int = 0,
+        query_channels: int = 0,
+        bounds: Bounds | None = None,
+        tile_size: int | None = None,
+        architecture: str = "staged",
+    ) -> None:
+        super().__init__()
+        staged = architecture == "staged"
+        if point_channels is None:
+            halve = staged and isinstance(hidden_channels, int)
+            point_channels = -(-hidden_channels // 2) if halve else hidden_channels
+        if tile_size is not None and (type(tile_size) is not int or tile_size < 1):
+            raise ValueError(f"tile_size: expected a positive integer or None, got {tile_size!r}")
+        sizes = architectures.Sizes(
+            in_channels, out_channels, pos_dim, hidden_channels, point_channels, n_latents,
+            n_layers, n_heads, n_stages, mlp_layers, param_channels, query_channels,
+        )  # fmt: skip
+        self.network = architectures.build(architecture, sizes)
+        self.architecture = architecture
+        self.sizes = sizes._asdict()
+        self.box = Box(bounds, pos_dim, target=(-1, 1) if staged else (0, 1))
+        self.tile_size = tile_size
+        self.footprint = Footprint(
+            width=point_channels,
+            streams=n_stages * (point_channels + n_latents),
+            activations=6 * point_channels * (n_stages + mlp_layers + 1),
+        )
+
+    @classmethod
+    def paper(cls, *, tied: bool = True, **arguments: Any) -> Self:
+        """The published model (Wang and Wang, 2024), by default at its Darcy size.
+
+        Takes the keywords of `LNO`. With `tied=False`, encode and decode get a score network each.
+        """
+        darcy = {
+            "hidden_channels": 128,
+            "n_latents": 256,
+            "n_layers": 4,
+            "n_heads": 8,
+            "n_stages": 1,
+            "mlp_layers": 2,
+            "architecture": "paper" if tied else "paper_untied",
+        }
+        return cls(**darcy | arguments)
+
+    @classmethod
+    def from_reference(cls, state_dict: Mapping[str, Any], n_heads: int = 8) -> Self:
+        """The model in a checkpoint of the authors' code, which does not record its `n_heads`."""
+        arguments, weights = reference.convert(state_dict)
+        model = cls.paper(n_heads=n_heads, **arguments).to(weights["trunk.0.weight"].dtype)
+        model.network.load_state_dict(weights)
+        return model
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        """Every constructor argument, resolved: `LNO(**model.arguments)` takes the same weights."""
+        return self.sizes | {
+            "bounds": self.box.bounds,
+            "tile_size": self.tile_size,
+            "architecture": self.architecture,
+        }
+
+    def forward(
+        self,
+        x: Tensor | None,
+        pos: Tensor,
+        query: Tensor | None = None,
+        *,
+        mask: Tensor | None = None,
+        weights: Tensor | None = None,
+        params: Tensor | None = None,
+        query_features: Tensor | None = None,
+        query_mask: Tensor | None = None,
+    ) -> Tensor:
+        """The solution at `query`, or at `pos` without one.
+
+        For spatial derivatives, pass a `query` that is a separate tensor from `pos`.
+        """
+        predict = self._predictor(pos, query, mask, weights, query_mask, embed_now=False)
+        return predict(x, params=params, query_features=query_features)
+
+    def encode(
+        self,
+        x: Tensor | None,
+        pos: Tensor,
+        *,
+        mask: Tensor | None = None,
+        weights: Tensor | None = None,
+        params: Tensor | None = None,
+    ) -> Tensor:
+        """All that `decode` needs to know of a sample: (B, n_stages, M, point_channels)."""
+        batch = check_shapes(self.sizes, pos=pos, x=x, mask=mask, weights=weights, params=params)
+        observed = self._points(pos, mask, weights)._replace(x=self._clean(x, mask))
+        return self.network.encode(self._tiles(observed, batch), params)
+
+    def decode(
+        self,
+        latent: Tensor,
+        query: Tensor,
+        *,
+        query_features: Tensor | None = None,
+        query_mask: Tensor | None = None,
+    ) -> Tensor:
+        """The solution at `query`, from the result of `encode`."""
+        batch = check_shapes(
+            self.sizes,
+            latent=latent,
+            query=query,
+            query_features=query_features,
+            query_mask=query_mask,
+        )
+        tiles = self._tiles(self._points(query, query_mask), batch)
+        return self._decode(tiles, latent, query_features, query_mask)
+
+    def bind(
+        self,
+        pos: Tensor,
+        query: Tensor | None = None,
+        *,
+        mask: Tensor | None = None,
+        weights: Tensor | None = None,
+        query_mask: Tensor | None = None,
+    ) -> Callable[..., Tensor]:
+        """`predict(x, params=, query_features=)` for many samples on one mesh.
+
+        What depends on the positions alone is computed here, once: bind again after the weights
+        change.
+        """
+        return self._predictor(pos, query, mask, weights, query_mask, embed_now=True)
+
+    def _predictor(
+        self,
+        pos: Tensor,
+        query: Tensor | None,
+        mask: Tensor | None,
+        weights: Tensor | None,
+        query_mask: Tensor | None,
+        embed_now: bool,
+    ) -> Callable[..., Tensor]:
+        mesh = {
+            "pos": pos,
+            "mask": mask,
+            "weights": weights,
+            "query": pos if query is None else query,
+            "query_mask": query_mask,
+        }
+        check_shapes(self.sizes, **mesh)
+        observed = self._points(pos, mask, weights)
+        queries = None if query is None else self._points(query, query_mask)
+        if query is None and mask is not None:
+            query_mask = mask if query_mask is None else mask & query_mask
+        if embed_now:
+            observed = self._with_stream(observed)
+            queries = queries and self._with_stream(queries)
+
+        def predict(
+            x: Tensor | None = None,
+            *,
+            params: Tensor | None = None,
+            query_features: Tensor | None = None,
+        ) -> Tensor:
+            batch = check_shapes(
+                self.sizes, **mesh, x=x, params=params, query_features=query_features
+            )
+            tiles = self._tiles(observed._replace(x=self._clean(x, mask)), batch)
+            latent = self.network.encode(tiles, params)
+            if queries is not None:
+                tiles = self._tiles(queries, batch)
+            return self._decode(tiles, latent, query_features, query_mask)
+
+        return predict
+
+    def _decode(
+        self, tiles: Tiles, latent: Tensor, features: Tensor | None, mask: Tensor | None
+    ) -> Tensor:
+        u = self.network.decode(tiles, latent, self._clean(features, mask))
+        return _zero_padding(u, mask)
+
+    def _points(self, pos: Tensor, mask: Tensor | None, weights: Tensor | None = None) -> Points:
+        pos = self.box(pos if pos.ndim == 3 else pos[None]).to(self._dtype)
+        used = mask.any(0, keepdim=True) if mask is not None and len(pos) == 1 else mask
+        return Points(_zero_padding(pos, used), log_weights=_log_weights(weights, mask, pos))
+
+    def _with_stream(self, points: Points) -> Points:
+        tiles = self._tiles(points, len(points.pos))
+        return points._replace(stream=self.network.first_stream(tiles))
+
+    def _tiles(self, points: Points, batch: int) -> Tiles:
+        return Tiles(points, batch, self.footprint, self.tile_size)
+
+    def _clean(self, channels: Tensor | None, mask: Tensor | None) -> Tensor | None:
+        return None if channels is None else _zero_padding(channels.to(self._dtype), mask)
+
+    @property
+    def _dtype(self) -> torch.dtype:
+        return next(self.network.head.parameters()).dtype
+
+
+def _zero_padding(tensor: Tensor, mask: Tensor | None) -> Tensor:
+    # Not a product with the mask: padding may be NaN.
+    return tensor if mask is None else tensor.where(mask[..., None], 0)
+
+
+def _log_weights(weights: Tensor | None, mask: Tensor | None, pos: Tensor) -> Tensor | None:
+    """log w as (batch or 1, points, 1), and -∞ for padding."""
+    if weights is None and mask is None:
+        return None
+    weights = torch.ones_like(pos[:1, :, 0]) if weights is None else torch.atleast_2d(weights)
+    counts = weights != 0 if mask is None else (weights != 0) & mask
+    log_weights = weights.where(counts, 1).log().where(counts, -torch.inf)
+    return log_weights.to(torch.promote_types(pos.dtype, torch.float32))[..., None]

@@ -1,0 +1,25 @@
+import os
+from pathlib import Path
+
+import pytest
+import torch
+
+
+@pytest.fixture(autouse=True)
+def _seeded():
+    torch.manual_seed(0)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _private_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("LNO_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """The folder of third-party data sets, which the repository does not hold."""
+    if not os.environ.get("LNO_TEST_DATA"):
+        pytest.skip("LNO_TEST_DATA does not name a folder of third-party data")
+    return Path(os.environ["LNO_TEST_DATA"]).resolve()
