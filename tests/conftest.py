@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 import torch
 
+from lno_plugin.cli import main
+
 
 @pytest.fixture(autouse=True)
 def _seeded():
@@ -23,3 +25,19 @@ def real_data():
     if not os.environ.get("LNO_TEST_DATA"):
         pytest.skip("LNO_TEST_DATA does not name a folder of third-party data")
     return Path(os.environ["LNO_TEST_DATA"]).resolve()
+
+
+@pytest.fixture
+def lno(capsys, monkeypatch, tmp_path):
+    """Runs a command in a scratch folder; returns its output, or its message if it `fails`."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("LNO_TRACEBACK", raising=False)
+
+    def run(*arguments, fails=False):
+        capsys.readouterr()
+        status = main([str(argument) for argument in arguments])
+        out, err = capsys.readouterr()
+        assert status == int(fails), err
+        return err if fails else out
+
+    return run

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable, Mapping
 from typing import Any, Self
 
@@ -99,7 +100,7 @@ class LNO(nn.Module):
 
         Takes the keywords of `LNO`. With `tied=False`, encode and decode get a score network each.
         """
-        darcy = {
+        darcy: dict[str, Any] = {
             "hidden_channels": 128,
             "n_latents": 256,
             "n_layers": 4,
@@ -109,6 +110,15 @@ class LNO(nn.Module):
             "architecture": "paper" if tied else "paper_untied",
         }
         return cls(**darcy | arguments)
+
+    @classmethod
+    def from_options(cls, **options: Any) -> Self:
+        """For configs: `LNO`, or `LNO.paper` if `architecture` names a published one."""
+        known = inspect.signature(cls).parameters
+        if unknown := sorted(options.keys() - known.keys()):
+            raise TypeError(f"expected options among {', '.join(known)}; got {', '.join(unknown)}")
+        staged = options.get("architecture", "staged") == "staged"
+        return cls(**options) if staged else cls.paper(**options)
 
     @classmethod
     def from_reference(cls, state_dict: Mapping[str, Any], n_heads: int = 8) -> Self:

@@ -26,6 +26,8 @@ def check_shapes(sizes: dict[str, int], **tensors: Tensor | None) -> int:
     """Check the named arguments against a model's sizes and each other; return the batch size."""
     sizes = dict(sizes)
     for name, tensor in tensors.items():
+        if name not in _AXES:
+            raise TypeError(f"expected arguments among {', '.join(_AXES)}; got {name}")
         if tensor is None:
             _check_absent(name, sizes)
         elif not isinstance(tensor, Tensor):

@@ -1,0 +1,53 @@
+"""The `lno` command. Each subcommand is a module here with `main(arguments)`."""
+
+import os
+import sys
+from importlib import import_module
+
+from .. import registry
+from .config import describe
+
+COMMANDS = {
+    "train": "Train a model and write a run folder.",
+    "evaluate": "Score a run on its own test data or on other data.",
+    "predict": "Write a run's predictions for new inputs, at any points.",
+}
+EXAMPLES = """\
+  lno train data=darcy out=runs/first train.minutes=2
+  lno train data=files data.train=mine.npz out=runs/mine
+  lno evaluate run=runs/first data.resolution=85
+  lno predict run=runs/mine input=new.npz query=points.npz output=answer.npz
+  lno run scripts/train_darcy.py --model lno"""
+
+
+def main(arguments: list[str] | None = None) -> int:
+    command, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    try:
+        _dispatch(command, rest)
+    except KeyboardInterrupt:
+        return 130
+    except Exception as error:
+        if os.environ.get("LNO_TRACEBACK"):
+            raise
+        print(f"lno: error: {error or type(error).__name__}", file=sys.stderr)
+        return 1
+    return 0
+
+
+def _dispatch(command: str, arguments: list[str]) -> None:
+    plugins = {
+        name: f"From a plugin: see `lno {name} --help`." for name in registry.names("command")
+    }
+    commands = COMMANDS | plugins
+    if command in ("-h", "--help"):
+        listing = "\n".join(f"  {name:10}{summary}" for name, summary in commands.items())
+        print(f"usage: lno COMMAND [OPTION=VALUE ...]\n\n{listing}\n\nExamples:\n{EXAMPLES}")
+        print("\n`lno COMMAND --help` lists a command's options.")
+    elif command not in commands:
+        raise ValueError(f"expected a command among {', '.join(commands)}, got {command!r}")
+    elif command in plugins:
+        registry.find("command", command)(arguments)
+    elif {"-h", "--help"} & set(arguments):
+        print(f"{COMMANDS[command]}\n\n{describe(command, arguments)}")
+    else:
+        import_module(f".{command}", __name__).main(arguments)

@@ -1,0 +1,118 @@
+"""From command-line arguments to a composed Hydra config."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from copy import deepcopy
+from typing import Any, cast
+
+import hydra
+from hydra.core.config_store import ConfigStore
+from hydra.core.global_hydra import GlobalHydra
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Quote, QuotedString
+from hydra.errors import HydraException
+from omegaconf import OmegaConf
+
+from .. import registry
+from ..paths import CONFIGS
+
+GROUPS: dict[str, registry.Kind] = {"data": "dataset", "model": "model"}
+
+
+def compose(
+    command: str, arguments: list[str], data: dict[str, Any] | None = None
+) -> dict[str, Any]:
+    """The command's config; `data`, if given, stands in for a choice from that group."""
+    overrides = [_quoted(argument) for argument in (["data=given"] if data else []) + arguments]
+    choices = [override for override in overrides if _key(override) in GROUPS]
+    with hydra.initialize_config_dir(str(CONFIGS), version_base="1.3"), _scratch_store() as store:
+        if data:
+            store.store(group="data", name="given", node=data)
+        _check_known(choices, OmegaConf.to_container(hydra.compose(command)))
+        for choice in choices:
+            _offer(choice)
+        _check_known(overrides, OmegaConf.to_container(hydra.compose(command, choices)))
+        config = hydra.compose(command, overrides)
+    if missing := sorted(OmegaConf.missing_keys(config)):
+        raise ValueError(f"expected {' '.join(f'{key}=...' for key in missing)}, got none")
+    return cast(dict[str, Any], OmegaConf.to_container(config, resolve=True))
+
+
+def given(arguments: list[str]) -> dict[str, str]:
+    """The arguments' values as they were typed, by key."""
+    return {_key(argument): argument.partition("=")[2] for argument in arguments}
+
+
+def describe(command: str, arguments: list[str]) -> str:
+    """The command's options, which the config files' comments explain."""
+    files = [f"{command}.yaml"]
+    if command == "train":
+        chosen = {"model": "lno", "data": "darcy"} | given(arguments)
+        files += ["train/default.yaml", *(f"{group}/{chosen[group]}.yaml" for group in GROUPS)]
+    return "\n".join(
+        f"# {file}\n{(CONFIGS / file).read_text()}" for file in files if (CONFIGS / file).exists()
+    )
+
+
+@contextmanager
+def _scratch_store() -> Iterator[ConfigStore]:
+    """Hydra's store is global, and other apps in this process must not see our additions."""
+    store = ConfigStore.instance()
+    original, store.repo = store.repo, deepcopy(store.repo)
+    try:
+        yield store
+    finally:
+        store.repo = original
+
+
+def _key(argument: str) -> str:
+    return argument.partition("=")[0]
+
+
+def _quoted(argument: str) -> str:
+    """File names hold commas, brackets and accents, which Hydra's grammar takes only in quotes."""
+    key, equals, value = argument.partition("=")
+    if not equals or key.startswith("-"):
+        raise ValueError(f"expected OPTION=VALUE, such as train.minutes=2, got {argument!r}")
+    try:
+        parsed = OverridesParser.create().parse_override(argument)
+        if not parsed.is_sweep_override() and key not in ("out", "run", "input", "query", "output"):
+            return argument
+    except HydraException:
+        if value[:1] + value[-1:] in ("[]", "{}"):
+            raise ValueError(
+                f"{key}: expected a list or dict with unusual names in quotes, "
+                f"""as in '{key}=["u (m/s)",p]', got {value}"""
+            ) from None
+    if value.startswith(("'", '"')):
+        return argument
+    return f"{key}={QuotedString(value, Quote.single).with_quotes()}"
+
+
+def _offer(choice: str) -> None:
+    """Make sure that the chosen config exists; a registered name needs no file."""
+    group, _, name = choice.partition("=")
+    options = GlobalHydra.instance().config_loader().get_group_options(group)
+    registered = registry.names(GROUPS[group])
+    if name in options:
+        return
+    if name not in registered:
+        known = ", ".join(sorted({*options, *registered}))
+        raise ValueError(f"{group}: expected one of {known}, got {name!r}")
+    node = {"name": name} | registry.options(GROUPS[group], name)
+    ConfigStore.instance().store(group=group, name=name, node=node)
+
+
+def _check_known(overrides: list[str], defaults: Any) -> None:
+    for key in map(_key, overrides):
+        node, prefix = defaults, ""
+        # Models and data sets check what is added to them; nothing would read other additions.
+        if key.startswith("+") and key.lstrip("+").partition(".")[0] in GROUPS:
+            continue
+        for part in key.lstrip("+").split("."):
+            if not isinstance(node, dict) or part not in node:
+                known = (
+                    [prefix + name for name in node] if isinstance(node, dict) else [prefix[:-1]]
+                )
+                raise ValueError(f"expected an option among {', '.join(known)}; got {key}")
+            node, prefix = node[part], f"{prefix}{part}."

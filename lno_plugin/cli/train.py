@@ -1,0 +1,35 @@
+"""`lno train`."""
+
+import shlex
+import sys
+from pathlib import Path
+from shutil import which
+
+from .config import compose
+
+
+def main(arguments: list[str]) -> None:
+    config = compose("train", arguments)
+
+    # Imported late, so that a mistyped option is reported at once.
+    import torch
+
+    from .. import runs
+    from ..reports.table import format_metrics, percent
+
+    # Far-away tokens' weights underflow, and some CPUs are very slow on subnormal numbers.
+    torch.set_flush_denormal(True)
+    folder, metrics = runs.train(config)
+
+    print(format_metrics(metrics))
+    print(f"\nTest error: {percent(metrics['test']['rel_l2'])}")
+    print(f"Figure:     {folder / runs.FIGURE}")
+    print(f"Next:       {_next_command(folder, config['data'])}")
+
+
+def _next_command(folder: Path, data: dict[str, object]) -> str:
+    program = "lno" if which("lno") else sys.argv[0]
+    if data["name"] == "darcy" and isinstance(resolution := data["resolution"], int):
+        finer = f"data.resolution={min(2 * resolution - 1, 421)}"
+        return shlex.join([program, "evaluate", f"run={folder}", finer])
+    return shlex.join([program, "predict", f"run={folder}", "input=NEW.npz", "output=ANSWER.npz"])

@@ -1,0 +1,52 @@
+"""Finds models, data sets, trainers and commands by name, through entry points."""
+
+import inspect
+from collections.abc import Callable
+from importlib.metadata import entry_points
+from typing import Any, Literal
+
+Kind = Literal["model", "dataset", "trainer", "command"]
+
+
+def names(kind: Kind) -> list[str]:
+    return sorted(entry_points(group=f"lno_plugin.{kind}s").names)
+
+
+def find(kind: Kind, name: str) -> Callable[..., Any]:
+    if name not in names(kind):
+        raise ValueError(f"{kind}: expected one of {', '.join(names(kind))}, got {name!r}")
+    entry = entry_points(group=f"lno_plugin.{kind}s")[name]
+    try:
+        return entry.load()
+    except ModuleNotFoundError as error:
+        if not entry.extras or entry.dist is None:
+            raise
+        raise ModuleNotFoundError(
+            f"{kind} {name} needs {error.name}: install {entry.dist.name} with its "
+            f"[{','.join(entry.extras)}] extra"
+        ) from error
+
+
+def options(kind: Kind, name: str) -> dict[str, Any]:
+    """The factory's arguments that a config can hold, with their defaults."""
+    return {
+        p.name: p.default
+        for p in inspect.signature(find(kind, name)).parameters.values()
+        if isinstance(p.default, int | float | str | list | tuple | None)
+    }
+
+
+def accepted(kind: Kind, name: str, offered: dict[str, Any]) -> dict[str, Any]:
+    """Those of the `offered` arguments that the factory takes."""
+    known = inspect.signature(find(kind, name)).parameters
+    if any(p.kind is p.VAR_KEYWORD for p in known.values()):
+        return offered
+    return {key: value for key, value in offered.items() if key in known}
+
+
+def create(kind: Kind, name: str, /, **options: Any) -> Any:
+    factory = find(kind, name)
+    if unknown := sorted(options.keys() - accepted(kind, name, options).keys()):
+        known = ", ".join(inspect.signature(factory).parameters)
+        raise ValueError(f"{kind} {name}: expected options among {known}; got {', '.join(unknown)}")
+    return factory(**options)

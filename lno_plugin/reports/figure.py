@@ -1,0 +1,77 @@
+"""Input, truth, prediction and error of one sample."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+from numpy.typing import NDArray
+from torch import Tensor
+
+from ..data import Samples
+
+Array = NDArray[Any]
+
+MAX_FIELDS = 6
+MAX_MARKERS = 20_000
+
+
+def draw_sample(sample: Samples, prediction: Tensor, title: str) -> Figure:
+    """A row for each field. Fields of several channels are drawn by their magnitude."""
+    real = sample.real("y")
+    keep = slice(None) if real is None else real[0]
+    where = sample.output_pos[0, keep].numpy()
+    grid = sample.shape if real is None and len(sample.shape) == where.shape[1] == 2 else None
+    sizes = [*sample.fields.values()]
+    truths, guesses = (t[keep].split(sizes, dim=-1) for t in (sample.y[0], prediction))
+    rows = list(zip(sample.fields, truths, guesses, strict=True))[:MAX_FIELDS]
+
+    figure = Figure(figsize=(14, 3.1 * len(rows) + 0.4), layout="constrained")
+    figure.suptitle(title)
+    cells = figure.add_gridspec(len(rows), 4)
+    pos = sample.values("pos").numpy()
+    if "x" in sample.tensors:
+        input_grid = None if "query" in sample.tensors else grid
+        x = sample.values("x")[:, 0].numpy()
+        _panel(figure, cells[0, 0], "input (first channel)", pos, x, input_grid)
+    else:
+        _panel(figure, cells[0, 0], "input (the points)", pos, None, None)
+    for row, (name, truth, guess) in enumerate(rows):
+        true, guessed, error = map(_scalar, (truth, guess, guess - truth))
+        alike = {"vmin": true.min(), "vmax": true.max()}
+        centred = {"vmin": -abs(error).max(), "vmax": abs(error).max(), "cmap": "coolwarm"}
+        _panel(figure, cells[row, 1], f"{name}: truth", where, true, grid, **alike)
+        _panel(figure, cells[row, 2], f"{name}: prediction", where, guessed, grid, **alike)
+        _panel(figure, cells[row, 3], f"{name}: error", where, error, grid, **centred)
+    return figure
+
+
+def _scalar(field: Tensor) -> Array:
+    return (field[:, 0] if field.shape[1] == 1 else field.norm(dim=1)).numpy()
+
+
+def _panel(
+    figure: Figure,
+    cell: Any,
+    title: str,
+    pos: Array,
+    values: Array | None,
+    grid: tuple[int, ...] | None,
+    **colours: Any,
+) -> None:
+    axes: Any = figure.add_subplot(cell, projection="3d" if pos.shape[1] > 2 else None)
+    axes.set_title(title, parse_math=False)
+    if pos.shape[1] == 1:
+        order = pos[:, 0].argsort()
+        axes.plot(pos[order, 0], 0 * order if values is None else values[order], ".-")
+        return
+    if grid and values is not None:
+        mesh = (array.reshape(grid) for array in (*pos.T, values))
+        drawn = axes.pcolormesh(*mesh, shading="gouraud", **colours)
+    else:
+        shown = np.random.default_rng(0).permutation(len(pos))[:MAX_MARKERS]
+        style = {"s": np.clip(20_000 / len(shown), 1, 40), "linewidths": 0, **colours}
+        drawn = axes.scatter(
+            *pos[shown, :3].T, c=None if values is None else values[shown], **style
+        )
+    if values is not None:
+        figure.colorbar(drawn)

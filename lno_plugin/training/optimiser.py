@@ -1,0 +1,43 @@
+"""Muon for the hidden matrices, AdamW for the rest, and the learning-rate schedule."""
+
+from typing import Any
+
+import torch
+from pytorch_optimizer import Muon
+from pytorch_optimizer.optimizer.utils.matrix import zero_power_via_newton_schulz_5
+from torch import Tensor, nn
+
+from .settings import has_fast_bf16
+
+WARM_UP = 0.05
+# Narrower matrices are input and output layers, which orthogonal updates do not suit.
+MIN_HIDDEN_WIDTH = 16
+
+
+class PortableMuon(Muon):
+    """The library always orthogonalises in bfloat16, which many CPUs only emulate."""
+
+    @staticmethod
+    def _orthogonalize(group: dict[str, Any], updates: list[Tensor]) -> list[Tensor]:
+        dtype = torch.bfloat16 if has_fast_bf16(updates[0].device.type) else torch.float32
+        return list(zero_power_via_newton_schulz_5(torch.stack(updates), dtype=dtype))
+
+
+def make_optimiser(model: nn.Module, lr: float, weight_decay: float) -> torch.optim.Optimizer:
+    hidden = dict.fromkeys(
+        layer.weight
+        for layer in model.modules()
+        if isinstance(layer, nn.Linear) and min(layer.weight.shape) >= MIN_HIDDEN_WIDTH
+    )
+    rest = [p for p in model.parameters() if p not in hidden]
+    groups = [
+        {"params": list(hidden), "use_muon": True, "lr": lr, "weight_decay": weight_decay},
+        {"params": rest, "use_muon": False, "lr": lr},
+    ]
+    return PortableMuon([group for group in groups if group["params"]])
+
+
+def schedule(progress: float) -> float:
+    """The share of the peak learning rate when `progress` of the budget is spent."""
+    rising, falling = (progress + 1e-3) / WARM_UP, (1 - progress) / (1 - WARM_UP)
+    return max(min(rising, falling, 1), 0)

@@ -1,0 +1,92 @@
+"""The `train.*` options, and the rules that settle the automatic ones."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import torch
+
+from ..data import Samples
+
+DEFAULT_MINUTES = 2.0
+# Points in one step. Small steps learn most per second, until they no longer fill the device.
+POINTS_PER_STEP = {"cpu": 2**12 + 2**11, "cuda": 2**16}
+MAX_BATCH_SIZE = 8
+MIN_STEPS_PER_EPOCH = 8
+# Below this many points in a step, casting to bfloat16 is not trusted to pay for itself.
+MIN_POINTS_FOR_BF16 = 2**13
+
+
+@dataclass(frozen=True)
+class Settings:
+    """See configs/train/default.yaml."""
+
+    minutes: float | None
+    epochs: int | None
+    batch_size: Any
+    lr: float
+    weight_decay: float
+    precision: str
+    device: str
+
+    def __post_init__(self) -> None:
+        if self.minutes is not None and self.epochs is not None:
+            raise ValueError("expected train.minutes or train.epochs, got both")
+        self._expect(
+            "minutes", "a positive number", self.minutes is None or _positive(self.minutes)
+        )
+        self._expect("epochs", "a positive integer", self.epochs is None or _count(self.epochs))
+        self._expect(
+            "batch_size",
+            "auto or a positive integer",
+            self.batch_size == "auto" or _count(self.batch_size),
+        )
+        self._expect("lr", "a positive number", _positive(self.lr))
+        self._expect(
+            "weight_decay", "0 or more", self.weight_decay == 0 or _positive(self.weight_decay)
+        )
+        self._expect("precision", "auto, fp32 or bf16", self.precision in ("auto", "fp32", "bf16"))
+        choose_device(self.device)
+
+    def _expect(self, name: str, expected: str, holds: bool) -> None:
+        if not holds:
+            raise ValueError(f"train.{name}: expected {expected}, got {getattr(self, name)!r}")
+
+    def resolve(self, train: Samples) -> Settings:
+        """With nothing left automatic. By rule and not by timing, so that runs repeat."""
+        device = choose_device(self.device)
+        batch_size, precision = self.batch_size, self.precision
+        if batch_size == "auto":
+            filling = round(POINTS_PER_STEP[device] / train.n_points)
+            batch_size = max(min(filling, MAX_BATCH_SIZE, len(train) // MIN_STEPS_PER_EPOCH), 1)
+        if precision == "auto":
+            gains = has_fast_bf16(device) and batch_size * train.n_points >= MIN_POINTS_FOR_BF16
+            precision = "bf16" if gains else "fp32"
+        minutes = None if self.epochs else self.minutes or DEFAULT_MINUTES
+        return replace(
+            self, minutes=minutes, batch_size=batch_size, precision=precision, device=device
+        )
+
+
+def choose_device(name: str) -> str:
+    available = ["cuda", "cpu"] if torch.cuda.is_available() else ["cpu"]
+    if name not in ("auto", *available):
+        raise ValueError(f"device: expected auto or {' or '.join(available)} here, got {name!r}")
+    return available[0] if name == "auto" else name
+
+
+def has_fast_bf16(device: str) -> bool:
+    """Without instructions of its own, bfloat16 is many times slower than float32."""
+    if device == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.cpu._is_avx512_bf16_supported()
+
+
+def _positive(value: Any) -> bool:
+    return type(value) in (int, float) and 0 < value < math.inf
+
+
+def _count(value: Any) -> bool:
+    return type(value) is int and value > 0

@@ -1,0 +1,21 @@
+import json
+from pathlib import Path
+
+import numpy as np
+
+ROOT = Path(__file__).parents[1]
+TINY = ["model.hidden_channels=32", "model.n_latents=8", "model.n_stages=1"]
+TINY_DARCY = ["data.resolution=9", "data.n_train=32", "data.n_val=4", "data.n_test=4"]
+
+
+def metrics(run):
+    return json.loads((Path(run) / "metrics.json").read_text())
+
+
+def ramps(samples=60, points=24, seed=0):
+    """An operator that is quick to learn: y = 1 + mean(x) · (first coordinate)."""
+    rng = np.random.default_rng(seed)
+    pos = rng.random((points, 2))
+    x = rng.normal(size=(samples, 1, 1)) + 0.1 * rng.normal(size=(samples, points, 1))
+    arrays = {"pos": pos, "x": x, "y": 1 + x.mean(1, keepdims=True) * pos[:, :1]}
+    return {name: array.astype(np.float32) for name, array in arrays.items()}

@@ -1,0 +1,113 @@
+from dataclasses import replace
+
+import pytest
+import pytorch_optimizer
+import torch
+
+from lno_plugin import LNO
+from lno_plugin.data import Samples
+from lno_plugin.data.scaling import Scaler
+from lno_plugin.surrogate import Description, Surrogate
+from lno_plugin.training import job, optimiser, settings
+from lno_plugin.training.lightning import fit
+from lno_plugin.training.metrics import RelativeLoss, score
+
+DEFAULTS = settings.Settings(None, None, "auto", 1e-2, 0.1, "auto", "cpu")
+
+
+def samples(y, fields=None, **more):
+    tensors = {"pos": torch.rand(1, y.shape[1], 2), "y": y} | more
+    return Samples(tensors, fields or {"y": y.shape[-1]})
+
+
+def test_errors_are_per_sample_and_per_field():
+    y = torch.tensor([[[3.0, 1e5], [4, 1e5]], [[0, 1e5], [1, 1e5]]])
+    prediction = y + torch.tensor([[[0.0, 0], [1, 0]], [[0, 0], [-1, 0]]])
+    result = score(prediction, samples(y, {"shear": 1, "p": 1}))
+    assert result["fields"]["shear"] == pytest.approx(
+        {"rel_l2": 0.6, "rmse": 0.5**0.5, "max_error": 1}
+    )
+    assert result["rel_l2"] == pytest.approx(0.3)
+
+
+def test_padding_and_all_zero_samples_leave_errors_and_loss_finite():
+    y = torch.tensor([[2.0, torch.nan], [0, 0]])[..., None]
+    batch = samples(y, mask=torch.tensor([[True, False], [True, True]]))
+    prediction = torch.ones(2, 2, 1, requires_grad=True)
+    assert score(prediction, batch)["fields"]["y"] == {"rel_l2": 0.5, "rmse": 1, "max_error": 1}
+    assert score(prediction[1:], batch[[1]])["rel_l2"] is None
+    RelativeLoss(Scaler(1), batch.fields)(prediction, batch).backward()
+    assert prediction.grad.isfinite().all()
+
+
+def test_a_nan_prediction_is_not_left_out_of_the_error():
+    y = torch.ones(2, 3, 1)
+    assert score(y * torch.tensor([1, torch.nan]).view(2, 1, 1), samples(y))["rel_l2"] == torch.inf
+
+
+@pytest.mark.parametrize(("scale", "offset"), [(1, 0), (1e-9, 0), (1, 1e5)])
+def test_predicting_the_mean_costs_one_in_any_unit(scale, offset):
+    batch = samples(torch.randn(8, 500, 1).double() * scale + offset)
+    scaler = Scaler(1)
+    scaler.fit_moments(batch.values("y"))
+    loss = RelativeLoss(scaler, batch.fields)(scaler.shift.expand_as(batch.y), batch)
+    assert loss.item() == pytest.approx(1, rel=0.01)
+
+
+def test_muon_takes_the_librarys_step_in_float32(monkeypatch):
+    def update():
+        torch.manual_seed(0)
+        model = LNO(in_channels=1, out_channels=1, pos_dim=2, hidden_channels=32, n_stages=1)
+        before = torch.nn.utils.parameters_to_vector(model.parameters())
+        for parameter in model.parameters():
+            parameter.grad = torch.randn_like(parameter)
+        optimiser.make_optimiser(model, 1e-2, 0.1).step()
+        return torch.nn.utils.parameters_to_vector(model.parameters()) - before
+
+    monkeypatch.setattr(optimiser, "has_fast_bf16", lambda device: False)
+    ours = update()
+    monkeypatch.setattr(optimiser, "PortableMuon", pytorch_optimizer.Muon)
+    assert 0 < (update() - ours).norm() < 0.05 * ours.norm()
+
+
+@pytest.mark.parametrize(
+    ("points", "hardware", "batch_size", "precision"),
+    [(256, True, 8, "fp32"), (50_000, True, 1, "bf16"), (50_000, False, 1, "fp32")],
+)
+def test_automatic_settings(monkeypatch, points, hardware, batch_size, precision):
+    monkeypatch.setattr(settings, "has_fast_bf16", lambda device: hardware)
+    resolved = DEFAULTS.resolve(samples(torch.zeros(1, points, 1).expand(1000, -1, -1)))
+    assert (resolved.batch_size, resolved.precision, resolved.minutes) == (batch_size, precision, 2)
+
+
+def make_job(**changes):
+    data = samples(torch.rand(20, 5, 1), x=torch.rand(20, 5, 1))
+    surrogate = Surrogate(Description("lno", data.channels, {"hidden_channels": 8, "n_stages": 1}))
+    return job.Job(surrogate, data, data[:4], replace(DEFAULTS, **changes).resolve(data), seed=0)
+
+
+def test_the_schedule_follows_a_budget_in_minutes(monkeypatch):
+    timed = make_job(minutes=1)
+    monkeypatch.setattr(job, "perf_counter", lambda: 1.5 * timed.steps)
+    fit(timed)
+    assert timed.steps == 40
+    assert [row["lr"] for row in timed.history] == pytest.approx(
+        [1e-2 * (1 - (step - 1) / 40) / 0.95 for step in range(4, 41, 4)]
+    )
+
+
+@pytest.mark.parametrize("precision", ["fp32", "bf16"])
+def test_training_ends_on_the_weights_that_validated_best(precision):
+    wild = make_job(epochs=3, lr=0.5, precision=precision)
+    wild.val = replace(wild.val, tensors=wild.val.tensors | {"y": -wild.val.y})
+    fit(wild)
+    losses = [row["val_loss"] for row in wild.history]
+    assert wild.steps == 3 * len(wild.batches)
+    assert wild.loss(wild.surrogate.predict(wild.val), wild.val).item() == min(losses) < losses[-1]
+
+
+def test_every_epoch_has_every_sample_in_a_new_order():
+    batches = job.Batches(samples(torch.arange(10.0).view(10, 1, 1)), size=4, seed=0)
+    first, second = (torch.cat([b.y for b in batches]).flatten().tolist() for _ in range(2))
+    assert first != second
+    assert sorted(first) == sorted(second) == list(range(10))
