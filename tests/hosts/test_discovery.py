@@ -1,0 +1,100 @@
+import subprocess
+import sys
+import textwrap
+import zipfile
+from pathlib import Path
+
+import hydra
+import lno_neuralop
+import pytest
+import torch
+
+from lno_plugin import load
+from tests.helpers import ROOT, TINY_DARCY
+
+
+def compose(folder, text, *overrides):
+    (folder / "app.yaml").write_text(text)
+    with hydra.initialize_config_dir(str(folder), version_base="1.3"):
+        return hydra.compose("app", list(overrides))
+
+
+def test_any_hydra_app_finds_our_configs(tmp_path):
+    config = compose(tmp_path, "lr: 1", "+model=lno", "model.n_latents=7", "+data=neuralop_darcy")
+    assert (config.data.name, config.data.grid_dim) == ("files", 2)
+    model = lno_neuralop.get_model(config)
+    assert model.core.sizes["n_latents"] == 7
+    config = compose(tmp_path, "defaults: [model: lno_paper, _self_]")
+    assert lno_neuralop.get_model(config).core.architecture == "paper"
+
+
+def test_an_app_with_plain_values_of_the_same_names_is_left_alone(tmp_path):
+    (tmp_path / "broken.yaml").write_text("a: [")
+    config = compose(
+        tmp_path, "{model: fno, train: true, data: a}", "model=lno", "train=false", "data=b"
+    )
+    assert config == {"model": "lno", "train": False, "data": "b"}
+
+
+def pip_install(source, target):
+    options = "--quiet", "--no-deps", "--no-build-isolation", "--no-index", "--target", target
+    subprocess.run([sys.executable, "-m", "pip", "install", *options, source], check=True)
+
+
+def test_a_model_from_an_outside_package_trains_by_name(lno, monkeypatch):
+    files = {
+        "pyproject.toml": """
+            [build-system]
+            requires = ["hatchling"]
+            build-backend = "hatchling.build"
+            [project]
+            name = "outside"
+            version = "1"
+            entry-points."lno_plugin.models".pointwise = "outside:Pointwise"
+            """,
+        "outside/__init__.py": """
+            import torch
+            class Pointwise(torch.nn.Module):
+                def __init__(self, in_channels, out_channels, bias=True):
+                    super().__init__()
+                    self.linear = torch.nn.Linear(in_channels, out_channels, bias)
+                def forward(self, x, pos):
+                    return self.linear(x)
+            """,
+    }
+    Path("source/outside").mkdir(parents=True)
+    for name, text in files.items():
+        Path("source", name).write_text(textwrap.dedent(text))
+    pip_install("./source", "site")
+    monkeypatch.syspath_prepend(Path("site").absolute())
+
+    lno("train", "model=pointwise", "model.bias=false", *TINY_DARCY, "train.epochs=1", "out=run")
+
+    model = load("run")
+    assert model.model.linear.bias is None
+    assert model(torch.ones(1, 5, 1), torch.rand(5, 2)).std() == 0
+
+
+@pytest.mark.parametrize(
+    ("statement", "unwanted"),
+    [
+        ("from lno_plugin.cli import main; main(['train', '--help'])", "torch"),
+        ("from lno_plugin import LNO, load", "lightning neuralop torch_geometric matplotlib"),
+    ],
+)
+def test_imports_stay_light(statement, unwanted):
+    code = (
+        f"import sys; {statement}; sys.exit(sorted({unwanted.split()} & sys.modules.keys()) or 0)"
+    )
+    result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+
+
+def test_the_wheel_holds_the_configs_and_no_stray_package(tmp_path):
+    build = [sys.executable, "-m", "hatchling", "build", "--target", "wheel", "-d", tmp_path]
+    subprocess.run(build, cwd=ROOT, check=True)
+    names = zipfile.ZipFile(next(tmp_path.glob("*.whl"))).namelist()
+    packages = {name.split("/")[0] for name in names if "dist-info" not in name}
+    assert packages == {"lno_plugin", "lno_neuralop", "lno_pyg", "hydra_plugins"}
+    assert "lno_plugin/configs/model/lno.yaml" in names
+    assert "hydra_plugins/__init__.py" not in names
