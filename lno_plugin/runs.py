@@ -38,7 +38,6 @@ def train(config: dict[str, Any]) -> tuple[Path, Metrics]:
 
     splits = read_data(config["data"], training=True)
     samples = splits.samples["train"]
-    settings = settings.resolve(samples)
     options = dict(config["model"])
     name = options.pop("name")
     torch.manual_seed(seed)
@@ -46,6 +45,8 @@ def train(config: dict[str, Any]) -> tuple[Path, Metrics]:
         Description(name, samples.channels, options, samples.fields, splits.layout)
     )
     surrogate.fit_scalers(samples)
+    n_parameters = sum(p.numel() for p in surrogate.parameters())
+    settings = settings.resolve(samples, n_parameters)
     for other in splits.samples.values():
         _check_fit(surrogate, other)
 
@@ -74,7 +75,7 @@ def train(config: dict[str, Any]) -> tuple[Path, Metrics]:
 
     metrics = _score_all(surrogate, mean, splits)
     metrics["training"] = {key: job.history[-1][key] for key in ("seconds", "epoch", "step")}
-    metrics["training"]["parameters"] = sum(p.numel() for p in surrogate.parameters())
+    metrics["training"]["parameters"] = n_parameters
     (folder / "metrics.json").write_text(json.dumps(metrics, indent=2) + "\n")
     _draw_median(surrogate, splits.samples["test"], folder / FIGURE)
     return folder, metrics

@@ -72,18 +72,18 @@ def test_muon_takes_the_librarys_step_in_float32(monkeypatch):
 
 @pytest.mark.parametrize(
     ("points", "hardware", "batch_size", "precision"),
-    [(256, True, 8, "fp32"), (50_000, True, 1, "bf16"), (50_000, False, 1, "fp32")],
+    [(256, True, 4, "fp32"), (50_000, True, 1, "bf16"), (50_000, False, 1, "fp32")],
 )
 def test_automatic_settings(monkeypatch, points, hardware, batch_size, precision):
     monkeypatch.setattr(settings, "has_fast_bf16", lambda device: hardware)
-    resolved = DEFAULTS.resolve(samples(torch.zeros(1, points, 1).expand(1000, -1, -1)))
+    resolved = DEFAULTS.resolve(samples(torch.zeros(1, points, 1).expand(1000, -1, -1)), 10**5)
     assert (resolved.batch_size, resolved.precision, resolved.minutes) == (batch_size, precision, 2)
 
 
 def make_job(**changes):
     data = samples(torch.rand(20, 5, 1), x=torch.rand(20, 5, 1))
     surrogate = Surrogate(Description("lno", data.channels, {"hidden_channels": 8, "n_stages": 1}))
-    return job.Job(surrogate, data, data[:4], replace(DEFAULTS, **changes).resolve(data), seed=0)
+    return job.Job(surrogate, data, data[:4], replace(DEFAULTS, **changes).resolve(data, 0), seed=0)
 
 
 def test_the_schedule_follows_a_budget_in_minutes(monkeypatch):

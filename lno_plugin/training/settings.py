@@ -11,12 +11,12 @@ import torch
 from ..data import Samples
 
 DEFAULT_MINUTES = 2.0
-# Points in one step. Small steps learn most per second, until they no longer fill the device.
-POINTS_PER_STEP = {"cpu": 2**12 + 2**11, "cuda": 2**16}
-MAX_BATCH_SIZE = 8
-MIN_STEPS_PER_EPOCH = 8
-# Below this many points in a step, casting to bfloat16 is not trusted to pay for itself.
-MIN_POINTS_FOR_BF16 = 2**13
+# Small steps learn most per second, as long as they keep the device busy.
+MAX_BATCH_SIZE = {"cpu": 4, "cuda": 16}
+POINTS_PER_STEP = {"cpu": 2**13, "cuda": 2**17}
+# Points in a step × parameters. In smaller steps, too little time goes into products for
+# bfloat16 to be worth its casts.
+MIN_WORK_FOR_BF16 = 2**31
 
 
 @dataclass(frozen=True)
@@ -54,16 +54,16 @@ class Settings:
         if not holds:
             raise ValueError(f"train.{name}: expected {expected}, got {getattr(self, name)!r}")
 
-    def resolve(self, train: Samples) -> Settings:
+    def resolve(self, train: Samples, n_parameters: int) -> Settings:
         """With nothing left automatic. By rule and not by timing, so that runs repeat."""
         device = choose_device(self.device)
         batch_size, precision = self.batch_size, self.precision
         if batch_size == "auto":
             filling = round(POINTS_PER_STEP[device] / train.n_points)
-            batch_size = max(min(filling, MAX_BATCH_SIZE, len(train) // MIN_STEPS_PER_EPOCH), 1)
+            batch_size = max(min(filling, MAX_BATCH_SIZE[device]), 1)
         if precision == "auto":
-            gains = has_fast_bf16(device) and batch_size * train.n_points >= MIN_POINTS_FOR_BF16
-            precision = "bf16" if gains else "fp32"
+            work = batch_size * train.n_points * n_parameters
+            precision = "bf16" if has_fast_bf16(device) and work >= MIN_WORK_FOR_BF16 else "fp32"
         minutes = None if self.epochs else self.minutes or DEFAULT_MINUTES
         return replace(
             self, minutes=minutes, batch_size=batch_size, precision=precision, device=device
