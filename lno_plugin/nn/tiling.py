@@ -17,7 +17,7 @@ from .stages import Stream
 T = TypeVar("T")
 
 # Both count tensor elements. A GPU needs large tiles to stay busy, and has memory to spare.
-TILE_ELEMENTS = {"cpu": 2**19, "accelerator": 2**26}
+TILE_ELEMENTS = {"cpu": 2**20, "accelerator": 2**26}
 KEPT_ELEMENTS = {"cpu": 2**27, "accelerator": 2**30}
 MIN_TILE_SIZE = 256
 
