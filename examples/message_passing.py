@@ -14,7 +14,6 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from lno_pyg import LNOConv
 from torch import Tensor, nn
 from torch_geometric.data import Batch, Data
 from torch_geometric.loader import DataLoader
@@ -22,6 +21,7 @@ from torch_geometric.nn import SAGEConv, Sequential
 from torch_geometric.utils import scatter, to_undirected
 
 from lno_plugin.training.optimiser import make_optimiser, schedule
+from lno_pyg import LNOConv
 
 WIDTH = 32
 

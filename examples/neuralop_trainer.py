@@ -9,11 +9,12 @@ FOLDER holds the small files in neuralop/data/datasets/data of neuraloperator's 
 import argparse
 
 import torch
-from lno_neuralop import LNO
 from neuralop import H1Loss, LpLoss, Trainer
 from neuralop.data.datasets import Burgers1dTimeDataset, DarcyDataset
 from neuralop.models import FNO
 from torch.utils.data import DataLoader
+
+from lno_neuralop import LNO
 
 
 def train(problem: str, folder: str, epochs: int, fno: bool = False) -> dict[str, float]:

@@ -36,17 +36,20 @@ def options(kind: Kind, name: str) -> dict[str, Any]:
     }
 
 
-def accepted(kind: Kind, name: str, offered: dict[str, Any]) -> dict[str, Any]:
+def accepted(factory: Callable[..., Any], offered: dict[str, Any]) -> dict[str, Any]:
     """Those of the `offered` arguments that the factory takes."""
-    known = inspect.signature(find(kind, name)).parameters
+    known = inspect.signature(factory).parameters
     if any(p.kind is p.VAR_KEYWORD for p in known.values()):
         return offered
     return {key: value for key, value in offered.items() if key in known}
 
 
-def create(kind: Kind, name: str, /, **options: Any) -> Any:
-    factory = find(kind, name)
-    if unknown := sorted(options.keys() - accepted(kind, name, options).keys()):
+def call(label: str, factory: Callable[..., Any], /, **options: Any) -> Any:
+    if unknown := sorted(options.keys() - accepted(factory, options).keys()):
         known = ", ".join(inspect.signature(factory).parameters)
-        raise ValueError(f"{kind} {name}: expected options among {known}; got {', '.join(unknown)}")
+        raise ValueError(f"{label}: expected options among {known}; got {', '.join(unknown)}")
     return factory(**options)
+
+
+def create(kind: Kind, name: str, /, **options: Any) -> Any:
+    return call(f"{kind} {name}", find(kind, name), **options)

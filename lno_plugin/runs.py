@@ -2,6 +2,7 @@
 
 import csv
 import json
+import warnings
 from dataclasses import asdict
 from itertools import chain, count
 from pathlib import Path
@@ -9,15 +10,16 @@ from typing import Any
 
 import torch
 import yaml
-from safetensors.torch import load_file, save_file
 
-from . import registry, saving
-from .data import Samples, Splits
+from . import registry, saving, tasks
+from .data import Splits
+from .data.audit import find_leaks
 from .data.mean import TrainingMean
-from .reports.figure import draw_sample
-from .surrogate import Description, Surrogate
+from .data.shared_mesh import save_shared_mesh
+from .reports.figure import draw_case
+from .surrogate import Surrogate
 from .training.job import Job
-from .training.metrics import relative_errors, score
+from .training.metrics import Errors
 from .training.settings import Settings
 
 CONFIG = "config.yaml"
@@ -33,25 +35,28 @@ def train(config: dict[str, Any]) -> tuple[Path, Metrics]:
     settings, seed = Settings(**config["train"]), config["seed"]
     if type(seed) is not int or seed < 0:
         raise ValueError(f"seed: expected an integer of 0 or more, got {seed!r}")
-    fit = registry.find("trainer", config["trainer"])
+    task, fit = tasks.from_config(config["task"]), registry.find("trainer", config["trainer"])
     out = None if config["out"] is None else _unused(Path(str(config["out"])).expanduser())
 
     splits = read_data(config["data"], training=True)
-    samples = splits.samples["train"]
+    for leak in find_leaks(splits):
+        warnings.warn(leak, stacklevel=2)
+    task = task.resolve(splits.samples["train"])
+    examples = task.examples(splits.samples["train"])
     options = dict(config["model"])
     name = options.pop("name")
     torch.manual_seed(seed)
-    surrogate = Surrogate(
-        Description(name, samples.channels, options, samples.fields, splits.layout)
+    surrogate = Surrogate.for_examples(
+        examples, name, options=options, layout=splits.layout, task=tasks.to_config(task)
     )
-    surrogate.fit_scalers(samples)
+    _check_fit(surrogate, splits)
     n_parameters = sum(p.numel() for p in surrogate.parameters())
-    settings = settings.resolve(samples, n_parameters)
-    for other in splits.samples.values():
-        _check_fit(surrogate, other)
+    settings = settings.resolve(examples, n_parameters)
 
-    folder = out or _first_free(Path("runs") / config["data"]["name"])
-    job = Job(surrogate, samples, splits.samples["val"], settings, seed)
+    folder = out or _first_free(
+        Path("runs") / config["data"].get("problem", config["data"]["name"])
+    )
+    job = Job(surrogate, examples, splits.samples["val"], settings, seed)
     folder.mkdir(parents=True, exist_ok=True)  # now, so that no training is lost to a bad path
     try:
         fit(job)
@@ -69,15 +74,20 @@ def train(config: dict[str, Any]) -> tuple[Path, Metrics]:
     (folder / CONFIG).write_text(yaml.safe_dump(resolved, sort_keys=False))
     if splits.members:
         (folder / SPLIT).write_text(json.dumps(splits.members))
-    mean = TrainingMean.fit(samples)
-    save_file(mean._asdict(), folder / MEAN)
+    save_shared_mesh(splits.samples["train"], folder)
+    mean = TrainingMean.fit(examples)
+    mean.save(folder / MEAN)
     _write_history(job.history, folder / "history.csv")
 
-    metrics = _score_all(surrogate, mean, splits)
+    metrics, errors = _score(surrogate, mean, splits)
     metrics["training"] = {key: job.history[-1][key] for key in ("seconds", "epoch", "step")}
     metrics["training"]["parameters"] = n_parameters
     (folder / "metrics.json").write_text(json.dumps(metrics, indent=2) + "\n")
-    _draw_median(surrogate, splits.samples["test"], folder / FIGURE)
+
+    index = int(errors.argsort()[len(errors) // 2])
+    case = task.case(splits.samples["test"].item(index))
+    title = f"Test sample {case.name or index}, of median error: {errors[index]:.2%}"
+    draw_case(case, task.predict(surrogate.predict, case)[0], title, folder / FIGURE)
     return folder, metrics
 
 
@@ -87,9 +97,8 @@ def evaluate(folder: Path, data: dict[str, Any], device: str) -> Metrics:
     trained_with = surrogate.description.layout.inherited()
     data = {key: trained_with.get(key) if value is None else value for key, value in data.items()}
     splits = read_data(data, training=False)
-    for samples in splits.samples.values():
-        _check_fit(surrogate, samples)
-    return _score_all(surrogate, TrainingMean(**load_file(folder / MEAN)), splits)
+    _check_fit(surrogate, splits)
+    return _score(surrogate, TrainingMean.load(folder / MEAN), splits)[0]
 
 
 def read_data(data: dict[str, Any], training: bool) -> Splits:
@@ -108,21 +117,33 @@ def _first_free(folder: Path) -> Path:
     return next(f for f in chain([folder], numbered) if not f.exists())
 
 
-def _check_fit(surrogate: Surrogate, samples: Samples) -> None:
-    if samples.channels != surrogate.description.channels:
-        raise ValueError(
-            f"expected data with {surrogate.description.channels}, as in training, "
-            f"got {samples.channels}"
-        )
+def _check_fit(surrogate: Surrogate, splits: Splits) -> None:
+    expected = surrogate.description.channels
+    for name, data in splits.samples.items():
+        for item in data:  # refuses trajectories that are too short before training, not after
+            surrogate.task.case(item)
+        if (found := surrogate.task.examples(data.subset([0]))[[0]].channels) != expected:
+            raise ValueError(f"{name}: expected data with {expected}, as in training, got {found}")
 
 
-def _score_all(surrogate: Surrogate, mean: TrainingMean, splits: Splits) -> Metrics:
-    return {
-        name: score(surrogate.predict(samples), samples)
-        | {"samples": len(samples), "training_mean": score(mean.predict(samples), samples)}
-        for name, samples in splits.samples.items()
-        if name != "train"
-    }
+def _score(
+    surrogate: Surrogate, mean: TrainingMean, splits: Splits
+) -> tuple[Metrics, torch.Tensor]:
+    """The errors on all but the training set beside the baselines', and each test sample's."""
+    task, metrics = surrogate.task, {}
+    predictors = {"model": surrogate.predict, "training_mean": mean.predict} | task.baselines()
+    for name, data in splits.samples.items():
+        if name == "train":
+            continue
+        errors = {key: Errors() for key in predictors}
+        for cases in data.map(task.case).batches():
+            for key, predictor in predictors.items():
+                errors[key].add(task.predict(predictor, cases), cases)
+        if name == "test":
+            per_sample = errors["model"].per_sample
+        summaries = {key: collected.summary() for key, collected in errors.items()}
+        metrics[name] = summaries.pop("model") | {"samples": len(data)} | summaries
+    return metrics, per_sample
 
 
 def _write_history(history: list[dict[str, Any]], path: Path) -> None:
@@ -130,11 +151,3 @@ def _write_history(history: list[dict[str, Any]], path: Path) -> None:
         writer = csv.DictWriter(file, history[0])
         writer.writeheader()
         writer.writerows(history)
-
-
-def _draw_median(surrogate: Surrogate, test: Samples, path: Path) -> None:
-    prediction = surrogate.predict(test)
-    errors = relative_errors(prediction, test).nanmean(1)
-    index = int(errors.argsort()[len(errors) // 2])
-    title = f"Test sample {index}, of median error: {errors[index]:.2%}"
-    draw_sample(test[[index]], prediction[index], title).savefig(path)

@@ -2,25 +2,16 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
 
-from . import registry
-from .data import Layout, Samples
+from . import registry, tasks
+from .data import Dataset, Layout, Samples
 from .data.checks import check_values
-from .data.scaling import Scaler
+from .data.scaling import SCALED, Scaler, fit_scalers, varying_axes, warn_if_unfamiliar
 from .nn.shapes import check_shapes
-
-_SCALED = {
-    "x": "in_channels",
-    "y": "out_channels",
-    "pos": "pos_dim",
-    "params": "param_channels",
-    "query_features": "query_channels",
-}
-_POINTS_PER_BATCH = 2**16
 
 
 @dataclass(frozen=True)
@@ -30,16 +21,20 @@ class Description:
     Attributes:
         name: The model's name in the registry.
         channels: The sizes that the data dictates.
+        axes: The coordinates that the model sees; the others are constant.
         options: The model's other arguments.
         fields: The output channels that each named target takes up.
         layout: The names of the inputs in files.
+        task: The task's name and options.
     """
 
     name: str
     channels: dict[str, int]
+    axes: list[int]
     options: dict[str, Any] = field(default_factory=dict)
     fields: dict[str, int] = field(default_factory=dict)
     layout: Layout = field(default_factory=Layout)
+    task: dict[str, Any] = field(default_factory=lambda: {"name": "steady"})
 
 
 class Surrogate(nn.Module):
@@ -51,73 +46,82 @@ class Surrogate(nn.Module):
     def __init__(self, description: Description) -> None:
         super().__init__()
         channels = description.channels
-        sizes = registry.accepted("model", description.name, channels)
+        sizes = registry.accepted(
+            registry.find("model", description.name), channels | {"pos_dim": len(description.axes)}
+        )
         self.model = registry.create("model", description.name, **description.options | sizes)
         resolved = getattr(self.model, "arguments", description.options)
         options = {key: value for key, value in resolved.items() if key not in channels}
         self.description = replace(description, options=options)
+        self.task = tasks.from_config(description.task)
         self.scalers: Mapping[str, Scaler] = nn.ModuleDict(  # type: ignore[assignment]
-            {name: Scaler(channels[size]) for name, size in _SCALED.items() if channels[size]}
+            {name: Scaler(channels[size]) for name, size in SCALED.items() if channels[size]}
         )
 
-    def fit_scalers(self, train: Samples) -> None:
-        places = [train.values(name) for name in ("pos", "query") if name in train.tensors]
-        for name, scaler in self.scalers.items():
-            if name == "pos":
-                scaler.fit_box(torch.cat(places))
-            else:
-                scaler.fit_moments(train.values(name))
+    @classmethod
+    def for_examples(cls, examples: Dataset, name: str, **described: Any) -> Self:
+        """An untrained surrogate whose sizes and normalisation fit the training examples."""
+        first, scalers = examples[[0]], fit_scalers(examples.batches())
+        axes = varying_axes(scalers["pos"])
+        surrogate = cls(Description(name, first.channels, axes, fields=first.fields, **described))
+        for key, scaler in scalers.items():
+            surrogate.scalers[key].load_state_dict(scaler.state_dict())
+        return surrogate
 
     def forward(self, x: Any, pos: Any, query: Any = None, **keywords: Any) -> Tensor:
         return self.unchecked(self._checked(x=x, pos=pos, query=query, **keywords))
 
     def encode(self, x: Any, pos: Any, **keywords: Any) -> Tensor:
-        return self.model.encode(**self._scaled(self._checked(x=x, pos=pos, **keywords)))
+        batch = self._checked(x=x, pos=pos, **keywords)
+        return self.model.encode(**{"x": None} | self._scaled(batch))
 
     def decode(self, latent: Tensor, query: Any, **keywords: Any) -> Tensor:
-        inputs = self._checked(query=query, **keywords)
-        return self._in_units(self.model.decode(latent, **self._scaled(inputs)), inputs)
+        batch = self._checked(query=query, **keywords)
+        return self._in_units(self.model.decode(latent, **self._scaled(batch)), batch)
 
     def bind(self, pos: Any, query: Any = None, **keywords: Any) -> Callable[..., Tensor]:
         mesh = self._checked(pos=pos, query=query, **keywords)
         bound = self.model.bind(**self._scaled(mesh))
 
         def predict(x: Any = None, **keywords: Any) -> Tensor:
-            inputs = self._checked(**mesh, x=x, **keywords)
-            own = {name: t for name, t in inputs.items() if name not in mesh}
-            return self._in_units(bound(**self._scaled(own)), mesh)
+            batch = self._checked(**mesh.tensors, x=x, **keywords)
+            own = batch.updated(**dict.fromkeys(mesh.tensors))
+            return self._in_units(bound(**self._scaled(own)), batch)
 
         return predict
 
-    def unchecked(self, inputs: Mapping[str, Tensor | None]) -> Tensor:
-        """`forward` for inputs that a reader has checked already."""
-        return self._in_units(self.model(**self._scaled(inputs)), inputs)
+    def unchecked(self, batch: Samples) -> Tensor:
+        """`forward` for a batch that a reader has checked already."""
+        return self._in_units(self.model(**{"x": None} | self._scaled(batch)), batch)
 
     @torch.no_grad()
-    def predict(self, samples: Samples) -> Tensor:
-        """The outputs for any number of samples, on the CPU."""
-        self._check_shapes(samples.inputs)
-        device = self.scalers["y"].shift.device
-        batches = samples.batches(max(_POINTS_PER_BATCH // samples.n_points, 1))
-        outputs = [
-            self.unchecked(b.to(device).inputs).cpu().expand(len(b), -1, -1) for b in batches
-        ]
-        return torch.cat(outputs)
+    def predict(self, batch: Samples) -> Tensor:
+        """`unchecked` on the model's device, with the result on the CPU."""
+        inputs = batch.updated(y=None).to(self.scalers["y"].shift.device)
+        return self.unchecked(inputs).cpu().expand(len(batch), -1, -1)
 
-    def _checked(self, **inputs: Any) -> dict[str, Tensor | None]:
+    def check(self, batch: Samples) -> None:
+        """Refuse a batch that does not fit the model, and warn of one that it has not learnt."""
+        self._check_shapes(batch.inputs)
+        warn_if_unfamiliar(batch, self.scalers)
+
+    def _checked(self, **inputs: Any) -> Samples:
         device = self.scalers["y"].shift.device
         tensors = {
             name: None if value is None else torch.as_tensor(value, device=device)
             for name, value in inputs.items()
         }
         self._check_shapes(tensors)
-        batched = {
-            name: t[None] if t.ndim == {"pos": 2, "query": 2, "weights": 1}.get(name) else t
-            for name, t in tensors.items()
-            if t is not None
-        }
-        check_values(Samples(batched))
-        return {name: t for name, t in tensors.items() if t is not None or name == "x"}
+        batch = Samples(
+            {
+                name: t[None] if t.ndim == {"pos": 2, "query": 2, "weights": 1}.get(name) else t
+                for name, t in tensors.items()
+                if t is not None
+            }
+        )
+        check_values(batch)
+        warn_if_unfamiliar(batch, self.scalers)
+        return batch
 
     def _check_shapes(self, inputs: Mapping[str, Tensor | None]) -> None:
         # Before scaling, which would broadcast one channel to as many as the model wants.
@@ -126,18 +130,18 @@ class Surrogate(nn.Module):
             shaped["query"] = shaped.get("pos")
         check_shapes(self.description.channels, **shaped)
 
-    def _scaled(self, inputs: Mapping[str, Tensor | None]) -> dict[str, Tensor | None]:
-        dtype = next(self.model.parameters()).dtype
-        scaled = dict(inputs)
-        for name, tensor in inputs.items():
-            scaler = "pos" if name == "query" else name
-            if tensor is not None and scaler in self.scalers:
-                scaled[name] = self.scalers[scaler](tensor).to(dtype)
+    def _scaled(self, batch: Samples) -> dict[str, Tensor]:
+        dtype, axes = next(self.model.parameters()).dtype, self.description.axes
+        scaled = dict(batch.updated(y=None).tensors)
+        for name, tensor in scaled.items():
+            if (key := "pos" if name == "query" else name) in self.scalers:
+                values = self.scalers[key](tensor).to(dtype)
+                flat = key == "pos" and len(axes) < values.shape[-1]
+                scaled[name] = values[..., axes] if flat else values
         return scaled
 
-    def _in_units(self, u: Tensor, inputs: Mapping[str, Tensor | None]) -> Tensor:
-        given = {name: t for name, t in inputs.items() if t is not None}
-        dtype = torch.promote_types(u.dtype, given.get("query", given.get("pos", u)).dtype)
+    def _in_units(self, u: Tensor, batch: Samples) -> Tensor:
+        dtype = torch.promote_types(u.dtype, batch.output_pos.dtype)
         y = self.scalers["y"].inverse(u).to(dtype)
-        real = Samples(given | {"y": y}).real("y")
+        real = batch.updated(y=y).real("y")
         return y if real is None else y.where(real[..., None], 0)

@@ -3,6 +3,10 @@ from pathlib import Path
 
 import numpy as np
 
+from lno_plugin.cli.config import compose
+from lno_plugin.data.formats import open_arrays
+from lno_plugin.runs import read_data
+
 ROOT = Path(__file__).parents[1]
 TINY = ["model.hidden_channels=32", "model.n_latents=8", "model.n_stages=1"]
 TINY_DARCY = ["data.resolution=9", "data.n_train=32", "data.n_val=4", "data.n_test=4"]
@@ -10,6 +14,24 @@ TINY_DARCY = ["data.resolution=9", "data.n_train=32", "data.n_val=4", "data.n_te
 
 def metrics(run):
     return json.loads((Path(run) / "metrics.json").read_text())
+
+
+def counting(*shape):
+    """Values that reveal a wrong axis."""
+    return np.arange(np.prod(shape), dtype=np.float32).reshape(shape)
+
+
+def read_all(path):
+    with open_arrays(Path(path)) as arrays:
+        return {name: np.asarray(array[()]) for name, array in arrays.items()}
+
+
+def splits(*options):
+    return read_data(compose("train", [str(option) for option in options])["data"], training=True)
+
+
+def whole(dataset):
+    return dataset[range(len(dataset))]
 
 
 def ramps(samples=60, points=24, seed=0):

@@ -5,19 +5,27 @@ import pytorch_optimizer
 import torch
 
 from lno_plugin import LNO
-from lno_plugin.data import Samples
+from lno_plugin.data import Dataset, Samples
 from lno_plugin.data.scaling import Scaler
-from lno_plugin.surrogate import Description, Surrogate
+from lno_plugin.surrogate import Surrogate
 from lno_plugin.training import job, optimiser, settings
 from lno_plugin.training.lightning import fit
-from lno_plugin.training.metrics import RelativeLoss, score
+from lno_plugin.training.metrics import Errors, RelativeLoss
 
-DEFAULTS = settings.Settings(None, None, "auto", 1e-2, 0.1, "auto", "cpu")
+DEFAULTS = settings.Settings(None, None, "auto", 2048, "muon", 1e-2, 0.1, "auto", "cpu")
 
 
 def samples(y, fields=None, **more):
     tensors = {"pos": torch.rand(1, y.shape[1], 2), "y": y} | more
     return Samples(tensors, fields or {"y": y.shape[-1]})
+
+
+def dataset(batch):
+    return Dataset.of([batch[i : i + 1] for i in range(len(batch))])
+
+
+def score(prediction, batch):
+    return Errors().add(prediction, batch).summary()
 
 
 def test_errors_are_per_sample_and_per_field():
@@ -49,7 +57,9 @@ def test_a_nan_prediction_is_not_left_out_of_the_error():
 def test_predicting_the_mean_costs_one_in_any_unit(scale, offset):
     batch = samples(torch.randn(8, 500, 1).double() * scale + offset)
     scaler = Scaler(1)
-    scaler.fit_moments(batch.values("y"))
+    for part in batch.values("y").split(1500):
+        scaler.observe(part)
+    assert scaler.scale.item() == pytest.approx(batch.y.std(correction=0).item(), rel=1e-9)
     loss = RelativeLoss(scaler, batch.fields)(scaler.shift.expand_as(batch.y), batch)
     assert loss.item() == pytest.approx(1, rel=0.01)
 
@@ -76,14 +86,20 @@ def test_muon_takes_the_librarys_step_in_float32(monkeypatch):
 )
 def test_automatic_settings(monkeypatch, points, hardware, batch_size, precision):
     monkeypatch.setattr(settings, "has_fast_bf16", lambda device: hardware)
-    resolved = DEFAULTS.resolve(samples(torch.zeros(1, points, 1).expand(1000, -1, -1)), 10**5)
+    resolved = DEFAULTS.resolve(dataset(samples(torch.zeros(8, points, 1))), 10**5)
     assert (resolved.batch_size, resolved.precision, resolved.minutes) == (batch_size, precision, 2)
 
 
 def make_job(**changes):
-    data = samples(torch.rand(20, 5, 1), x=torch.rand(20, 5, 1))
-    surrogate = Surrogate(Description("lno", data.channels, {"hidden_channels": 8, "n_stages": 1}))
-    return job.Job(surrogate, data, data[:4], replace(DEFAULTS, **changes).resolve(data, 0), seed=0)
+    data = dataset(samples(torch.rand(20, 5, 1), x=torch.rand(20, 5, 1)))
+    surrogate = Surrogate.for_examples(data, "lno", options={"hidden_channels": 8, "n_stages": 1})
+    return job.Job(
+        surrogate,
+        data,
+        data.subset(range(4)),
+        replace(DEFAULTS, **changes).resolve(data, 0),
+        seed=0,
+    )
 
 
 def test_the_schedule_follows_a_budget_in_minutes(monkeypatch):
@@ -98,16 +114,40 @@ def test_the_schedule_follows_a_budget_in_minutes(monkeypatch):
 
 @pytest.mark.parametrize("precision", ["fp32", "bf16"])
 def test_training_ends_on_the_weights_that_validated_best(precision):
-    wild = make_job(epochs=3, lr=0.5, precision=precision)
-    wild.val = replace(wild.val, tensors=wild.val.tensors | {"y": -wild.val.y})
+    wild = make_job(epochs=3, precision=precision)
+    start = wild.surrogate.predict
+    wild.val = Dataset.of([item.updated(y=start(item)) for item in wild.val])
     fit(wild)
     losses = [row["val_loss"] for row in wild.history]
     assert wild.steps == 3 * len(wild.batches)
-    assert wild.loss(wild.surrogate.predict(wild.val), wild.val).item() == min(losses) < losses[-1]
+    val = wild.val[range(4)]
+    assert wild.loss(wild.surrogate.predict(val), val).item() == min(losses) < losses[-1]
 
 
 def test_every_epoch_has_every_sample_in_a_new_order():
-    batches = job.Batches(samples(torch.arange(10.0).view(10, 1, 1)), size=4, seed=0)
+    batches = job.Batches(
+        dataset(samples(torch.arange(10.0).view(10, 1, 1))), size=4, queries=1, seed=0
+    )
     first, second = (torch.cat([b.y for b in batches]).flatten().tolist() for _ in range(2))
     assert first != second
     assert sorted(first) == sorted(second) == list(range(10))
+
+
+def test_a_step_takes_a_random_share_of_many_queries_with_their_targets():
+    query = torch.rand(1, 100, 2)
+    data = dataset(samples(query[..., :1].expand(2, -1, -1), query=query))
+    first, second = job.Batches(data, size=1, queries=10, seed=0)
+    assert first.y.shape == (1, 10, 1)
+    assert torch.equal(first.y, first.tensors["query"][..., :1])
+    assert not torch.equal(first.y, second.y)
+
+
+def test_the_papers_schedule_is_torchs_one_cycle():
+    sgd = torch.optim.SGD([torch.zeros(1)])
+    cycle = torch.optim.lr_scheduler.OneCycleLR(sgd, 1, 1000, pct_start=0.2, div_factor=1e4)
+    for step in range(999):
+        assert optimiser.schedule(step / 1000, "adamw") == pytest.approx(
+            sgd.param_groups[0]["lr"], abs=0.01
+        )
+        sgd.step()
+        cycle.step()

@@ -1,27 +1,34 @@
-# Your own .npz, .pt or HDF5 arrays: samples first, channels last.
+# Your own files; `lno inspect` suggests these options, and docs/data.md explains them.
 name: files
-folder: null          # what the file names below are relative to
-train: null
+folder: null          # what the paths below are relative to
+train: null           # a file, a folder, or a pattern such as 'cases/*/result.vtu'
 val: null             # held out of train if not given
 test: null            # likewise
 extra_tests: null     # further test sets: {NAME:FILE,...}
+table: null           # a table with a row for each sample's file; data.params= names its columns
 
-split: random         # how to hold out: random, last, or a JSON file of indices
+split: random         # how to hold out: random, last, frames, or a JSON file of indices
 split_seed: 0
 val_size: 0.1         # a share if below 1, otherwise a count
 test_size: 0.1
 
-# The arrays for each role: a name or a list. null takes the standard name, if the file has it.
+# The arrays for each role: a name or a list. null takes the standard name, if the data has it.
 pos: null             # pos
+axes: null            # in place of pos: an array for each axis of a grid
 inputs: null          # x; [] for geometry alone
 targets: null         # y
 query: null           # query: where the targets lie, if not at pos
 query_features: null  # query_features
 params: null          # params
-weights: null         # weights
+weights: null         # weights, which a mesh's cells give; [] for none
 mask: null            # mask: false for padding
 query_mask: null      # query_mask
+times: null           # time
 
-sample_axis: null     # for arrays whose samples are not first: {NAME:AXIS,...}
+cells: null           # true for a mesh's cell data; by default only if the targets are there alone
 grid_dim: null        # without positions: the number of axes of a grid on the unit box
 endpoint: null        # true if that grid is i/(n-1); by default it is i/n
+# An axis is a number, a NetCDF dimension, or {ARRAY:AXIS,...}.
+sample_axis: null     # by default the first; none if the data is a single sample
+channel_axis: null    # by default the last, if there is one
+time_axis: null       # of the targets, for task=rollout and task=spacetime

@@ -1,7 +1,6 @@
 """neuraloperator's data sets that `data=files` cannot read as they are."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from lno_plugin.data import Splits, read_splits
+from lno_plugin.data import Arrays, Splits, read_splits
 from lno_plugin.data.formats import open_arrays
 
 
@@ -23,10 +22,9 @@ def burgers(*, folder: str, resolution: int, **options: Any) -> Splits:
     return replace(read_splits(sources, **options), resolved={"folder": str(root)})
 
 
-@contextmanager
-def _with_coordinates(path: Path) -> Iterator[dict[str, Any]]:
+def _with_coordinates(path: Path) -> Iterator[Arrays]:
     with open_arrays(path) as arrays:
         _, frames, points = arrays["y"].shape
         axes = np.linspace(0, 1, frames), np.arange(points) / points
         grid = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1, dtype=np.float32)
-        yield {"x": arrays["x"], "y": arrays["y"], "pos": grid[0], "query": grid}
+        yield Arrays(arrays | {"pos": grid[0], "query": grid}, str(path))

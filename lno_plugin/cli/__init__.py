@@ -1,7 +1,9 @@
 """The `lno` command. Each subcommand is a module here with `main(arguments)`."""
 
+import logging
 import os
 import sys
+import warnings
 from importlib import import_module
 
 from .. import registry
@@ -11,9 +13,12 @@ COMMANDS = {
     "train": "Train a model and write a run folder.",
     "evaluate": "Score a run on its own test data or on other data.",
     "predict": "Write a run's predictions for new inputs, at any points.",
+    "inspect": "List the arrays in a file or folder, and suggest how to train on them.",
+    "generate": "Solve a PDE for random inputs, and write the samples.",
 }
 EXAMPLES = """\
   lno train data=darcy out=runs/first train.minutes=2
+  lno inspect simulations/
   lno train data=files data.train=mine.npz out=runs/mine
   lno evaluate run=runs/first data.resolution=85
   lno predict run=runs/mine input=new.npz query=points.npz output=answer.npz
@@ -23,7 +28,11 @@ EXAMPLES = """\
 def main(arguments: list[str] | None = None) -> int:
     command, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
     try:
-        _dispatch(command, rest)
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            # PyVista also logs the errors that it raises.
+            logging.getLogger().addHandler(logging.NullHandler())
+            _dispatch(command, rest)
     except KeyboardInterrupt:
         return 130
     except Exception as error:
@@ -32,6 +41,10 @@ def main(arguments: list[str] | None = None) -> int:
         print(f"lno: error: {error or type(error).__name__}", file=sys.stderr)
         return 1
     return 0
+
+
+def _show_warning(message: object, *_: object, **__: object) -> None:
+    print(f"lno: warning: {message}", file=sys.stderr)
 
 
 def _dispatch(command: str, arguments: list[str]) -> None:

@@ -1,5 +1,6 @@
 """From command-line arguments to a composed Hydra config."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import deepcopy
@@ -17,6 +18,8 @@ from .. import registry
 from ..paths import CONFIGS
 
 GROUPS: dict[str, registry.Kind] = {"data": "dataset", "model": "model"}
+CHOICES = (*GROUPS, "task", "train", "experiment")
+_PATHS = ("out", "run", "input", "table", "query", "output")
 
 
 def compose(
@@ -24,14 +27,18 @@ def compose(
 ) -> dict[str, Any]:
     """The command's config; `data`, if given, stands in for a choice from that group."""
     overrides = [_quoted(argument) for argument in (["data=given"] if data else []) + arguments]
-    choices = [override for override in overrides if _key(override) in GROUPS]
+    choices = [override for override in overrides if _key(override) in CHOICES]
     with hydra.initialize_config_dir(str(CONFIGS), version_base="1.3"), _scratch_store() as store:
         if data:
             store.store(group="data", name="given", node=data)
-        _check_known(choices, OmegaConf.to_container(hydra.compose(command)))
+        if command != "train":
+            _check_known(choices, OmegaConf.to_container(hydra.compose(command)))
         for choice in choices:
             _offer(choice)
-        _check_known(overrides, OmegaConf.to_container(hydra.compose(command, choices)))
+        _check_known(
+            [o for o in overrides if o not in choices],
+            OmegaConf.to_container(hydra.compose(command, choices)),
+        )
         config = hydra.compose(command, overrides)
     if missing := sorted(OmegaConf.missing_keys(config)):
         raise ValueError(f"expected {' '.join(f'{key}=...' for key in missing)}, got none")
@@ -43,12 +50,32 @@ def given(arguments: list[str]) -> dict[str, str]:
     return {_key(argument): argument.partition("=")[2] for argument in arguments}
 
 
+def override(key: str, value: Any) -> str:
+    """The argument that sets an option to a value, in Hydra's grammar."""
+
+    def spelled(value: Any) -> str:
+        if isinstance(value, list):
+            return f"[{','.join(map(spelled, value))}]"
+        plain = not isinstance(value, str) or re.fullmatch(
+            r"(?!null$|true$|false$|nan$|inf$)[a-z_/][\w./-]*", value, re.A | re.I
+        )
+        return (
+            str(value)
+            if plain
+            else QuotedString(value.replace("${", "\\${"), Quote.double).with_quotes()
+        )
+
+    return f"{key}={spelled(value)}"
+
+
 def describe(command: str, arguments: list[str]) -> str:
     """The command's options, which the config files' comments explain."""
-    files = [f"{command}.yaml"]
-    if command == "train":
-        chosen = {"model": "lno", "data": "darcy"} | given(arguments)
-        files += ["train/default.yaml", *(f"{group}/{chosen[group]}.yaml" for group in GROUPS)]
+    if command == "inspect":
+        return "usage: lno inspect FILE|FOLDER|'PATTERN'"
+    chosen = {"train": "default", "task": "steady", "model": "lno", "data": "darcy"}
+    groups = {"train": [*chosen], "generate": ["data"]}.get(command, [])
+    chosen |= given(arguments)
+    files = [f"{command}.yaml", *(f"{group}/{chosen[group]}.yaml" for group in groups)]
     return "\n".join(
         f"# {file}\n{(CONFIGS / file).read_text()}" for file in files if (CONFIGS / file).exists()
     )
@@ -76,7 +103,7 @@ def _quoted(argument: str) -> str:
         raise ValueError(f"expected OPTION=VALUE, such as train.minutes=2, got {argument!r}")
     try:
         parsed = OverridesParser.create().parse_override(argument)
-        if not parsed.is_sweep_override() and key not in ("out", "run", "input", "query", "output"):
+        if not parsed.is_sweep_override() and key not in _PATHS:
             return argument
     except HydraException:
         if value[:1] + value[-1:] in ("[]", "{}"):
@@ -93,7 +120,7 @@ def _offer(choice: str) -> None:
     """Make sure that the chosen config exists; a registered name needs no file."""
     group, _, name = choice.partition("=")
     options = GlobalHydra.instance().config_loader().get_group_options(group)
-    registered = registry.names(GROUPS[group])
+    registered = registry.names(GROUPS[group]) if group in GROUPS else []
     if name in options:
         return
     if name not in registered:

@@ -36,6 +36,7 @@ def _own_data(typed: dict[str, str]) -> dict[str, Any]:
     if not (folder / runs.CONFIG).is_file():
         raise FileNotFoundError(f"expected a run folder, but {folder} holds no {runs.CONFIG}")
     data = yaml.safe_load((folder / runs.CONFIG).read_bytes())["data"]
-    if (folder / runs.SPLIT).exists() and "data.train" not in typed:
+    held_out = data.get("split", "frames") != "frames" and (folder / runs.SPLIT).exists()
+    if held_out and "data.train" not in typed:
         data["split"] = str(folder / runs.SPLIT)
     return data

@@ -1,24 +1,32 @@
 """`lno predict`."""
 
+from dataclasses import replace
 from pathlib import Path
 
-from ..data.files import read_inputs, write_outputs
-from ..data.formats import format_of
+from ..data.outputs import write_outputs
+from ..prediction import answer
 from ..saving import load
+from ..tasks import InTime
 from ..training.settings import choose_device
 from .config import compose
 
 
 def main(arguments: list[str]) -> None:
     config = compose("predict", arguments)
-    source, output = Path(config["input"]).expanduser(), Path(config["output"]).expanduser()
-    query = config["query"] and Path(config["query"]).expanduser()
-    format_of(output)
-    if output.exists() and not config["overwrite"]:
-        raise FileExistsError(f"output: {output} exists; choose another, or add overwrite=true")
+    run, source, output, table, query = (
+        config[key] and Path(config[key]).expanduser()
+        for key in ("run", "input", "output", "table", "query")
+    )
+    surrogate = load(run).to(choose_device(config["device"]))
+    if config["steps"] is not None:
+        if not isinstance(surrogate.task, InTime):
+            raise ValueError("steps: expected a run that was trained on a task in time, got steady")
+        surrogate.task = replace(surrogate.task, steps=config["steps"])
 
-    surrogate = load(config["run"]).to(choose_device(config["device"]))
     description = surrogate.description
-    samples = read_inputs(source, description.layout, query)
-    write_outputs(output, surrogate.predict(samples), samples, description.fields)
-    print(f"Wrote {', '.join(description.fields)} for {len(samples)} samples to {output}")
+    answers = answer(surrogate, run, source, table, query)
+    first, *others = write_outputs(
+        output, answers, bool(description.layout.cells), config["overwrite"]
+    )
+    more = f" and {len(others)} more files" if others else ""
+    print(f"Wrote {', '.join(description.fields)} to {first}{more}")

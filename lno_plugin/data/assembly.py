@@ -1,20 +1,21 @@
-"""Turns named arrays into samples: samples first, then the points' axes, then channels, if any."""
+"""Turns named arrays into checked samples, a chunk at a time."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import replace
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
 
+from . import geometry
+from .arrays import Arrays
 from .checks import check_values
+from .geometry import Shape
 from .layout import ROLES, Layout
-from .samples import Samples
+from .samples import SHAREABLE, Samples
+from .views import FIELDS, View
 
-Shape = tuple[int, ...]
-ByRole = dict[str, dict[str, Tensor]]
+CHUNK_ELEMENTS = 2**24
 
 
 class Side(NamedTuple):
@@ -30,161 +31,143 @@ QUERIED = Side("query", ("targets", "query_features"), ("query_mask",))
 BOTH = Side("pos", OBSERVED.fields + QUERIED.fields, OBSERVED.scalars + QUERIED.scalars)
 
 
-def assemble(arrays: Mapping[str, Any], layout: Layout) -> Samples:
-    """The samples that a resolved layout describes."""
-    loaded = {role: _load(arrays, layout, role) for role in ROLES}
-    per_sample = ("inputs", "targets", "query_features", "params")
-    counts = {name: len(t) for role in per_sample for name, t in loaded[role].items()}
+class Part(NamedTuple):
+    """Some channels of one of the samples' tensors."""
+
+    name: str
+    n_samples: int | None  # None if they share it
+    read: Callable[[slice], Tensor]
+
+
+def assemble(arrays: Arrays, layout: Layout, n_inputs: int | None = None) -> Iterator[Samples]:
+    """The samples that a resolved layout describes, or queries for `n_inputs` other samples."""
+    arrays = layout.locate(arrays)
+    views = {role: [View(arrays, layout, role, n) for n in layout.names(role)] for role in ROLES}
+    counts = {view.name: view.shape[0] for role in (*FIELDS, "params") for view in views[role]}
     if len(set(counts.values())) > 1:
         raise ValueError(
             f"expected as many samples in each array, got {counts}; for an array whose samples "
             "are not on the first axis, set data.sample_axis={NAME:AXIS}"
         )
-    count = next(iter(counts.values()), None)
+    count = next(iter(counts.values()), n_inputs)
+    single = arrays.single or layout.sample_axis == "none"
 
-    parts = {"params": {name: t.reshape(len(t), -1) for name, t in loaded["params"].items()}}
-    for side in (OBSERVED, QUERIED) if loaded["query"] else (BOTH,):
-        shape = _flatten(side, loaded, layout, count, into=parts)
-    return _join({}, parts, shape, count)
+    parts = {"params": [_params(view) for view in views["params"]]}
+    sides = [QUERIED] if n_inputs else [OBSERVED, QUERIED] if views["query"] else [BOTH]
+    for side in sides:
+        shape = _plan(side, views, layout, count, single, into=parts)
+    times = _times(views)
+
+    own = {part.name: part.n_samples for role in parts.values() for part in role if part.n_samples}
+    if len(set(own.values())) > 1:
+        raise ValueError(f"expected as many samples in each array, got {own}")
+    count = max(own.values(), default=1)
+    sizes = [math.prod(v.shape[1:]) * (v.frames or 1) for role in views.values() for v in role]
+    step = max(CHUNK_ELEMENTS // sum(sizes), 1)
+    for start in range(0, count, step):
+        rows = slice(start, min(start + step, count))
+        tensors, labels = _read(parts, rows)
+        fields = {name: labels["y"].count(name) for name in labels.get("y", [])}
+        samples = Samples(tensors, fields, shape, times, arrays.origin, arrays.name * single)
+        check_values(samples, labels, first=start)
+        yield samples
 
 
-def with_queries(samples: Samples, arrays: Mapping[str, Any], layout: Layout) -> Samples:
-    """`samples`, to be answered at the queries in `arrays`, or at its positions if it has none."""
-    if not layout.query:
-        layout = replace(layout, query=layout.pos or "query")
-    roles = (QUERIED.pos, *QUERIED.fields, *QUERIED.scalars)
-    loaded = {role: _load(arrays, layout, role) for role in roles}
-    parts: ByRole = {}
-    shape = _flatten(QUERIED, loaded, layout, len(samples), into=parts)
-    return _join(samples.tensors, parts, shape, len(samples))
-
-
-def _flatten(side: Side, loaded: ByRole, layout: Layout, count: int | None, into: ByRole) -> Shape:
-    """Give one side's arrays a single axis of points; return the axes that they had."""
-    fields = {name: t for role in side.fields for name, t in loaded[role].items()}
-    if loaded[side.pos]:
-        pos = _coordinates(loaded[side.pos])
-        shape = _point_shape(pos, fields, count)
+def _plan(
+    side: Side,
+    views: dict[str, list[View]],
+    layout: Layout,
+    count: int | None,
+    single: bool,
+    into: dict[str, list[Part]],
+) -> Shape:
+    """How to read one side's arrays with a single axis of points; returns the axes they have."""
+    fields = [view for role in side.fields for view in views[role]]
+    if views[side.pos]:
+        positions = geometry.from_coordinates(views[side.pos], fields, count, single)
+    elif views["axes"]:
+        positions = geometry.from_axes(views["axes"])
     else:
-        pos = _implicit_grid(layout, fields)
-        shape = tuple(pos.shape[:-1])
-    into[side.pos] = {", ".join(loaded[side.pos]): _flat_positions(pos, shape, count)}
+        positions = geometry.implied(layout, fields)
+    if layout.sample_axis is None and not single:
+        geometry.check_sample_axis(fields, positions.shape)
+    name = ", ".join(view.name for view in views[side.pos] or views["axes"])
+    into[side.pos] = [Part(name, positions.n_samples, positions.read)]
     for role in side.fields:
-        into[role] = {name: _field(name, t, shape) for name, t in loaded[role].items()}
+        into[role] = [_field(view, positions.shape) for view in views[role]]
     for role in side.scalars:
-        into[role] = _scalar(role, loaded[role], shape)
-    return shape
+        if len(views[role]) > 1:
+            raise ValueError(f"data.{role}: expected one array, got {layout.names(role)}")
+        into[role] = [_scalar(view, positions.shape, role) for view in views[role]]
+    return positions.shape
 
 
-def _join(known: dict[str, Tensor], parts: ByRole, shape: Shape, count: int | None) -> Samples:
-    tensors, labels = dict(known), {}
-    for role, part in parts.items():
-        if part:
-            first, *others = part.values()
-            tensors[ROLES[role]] = torch.cat([first, *others], -1) if others else first
-            labels[ROLES[role]] = [name for name, t in part.items() for _ in range(t.shape[-1])]
-
-    counts = {name: len(t) for name, t in tensors.items()}
-    count = count or max(counts.values())
-    if set(counts.values()) - {1, count}:
-        raise ValueError(f"expected {count} samples in each array, got {counts}")
-    for name in tensors.keys() - {"pos", "query", "weights"}:
-        tensors[name] = tensors[name].expand(count, *tensors[name].shape[1:])
-
-    samples = Samples(tensors, {name: t.shape[-1] for name, t in parts["targets"].items()}, shape)
-    check_values(samples, labels)
-    return samples
+def _params(view: View) -> Part:
+    size = math.prod(view.shape[1:])
+    return Part(view.name, view.shape[0], lambda rows: view.read(rows).reshape(-1, size))
 
 
-def _load(arrays: Mapping[str, Any], layout: Layout, role: str) -> dict[str, Tensor]:
-    loaded = {}
-    for name in layout.names(role):
-        if name not in arrays:
-            raise ValueError(f"expected an array {name!r} for {role}, found {sorted(arrays)}")
-        array = np.asarray(arrays[name])
-        if array.dtype.kind not in "biuf" or array.ndim == 0 or array.size == 0:
-            raise ValueError(
-                f"{name}: expected real numbers, with at least one sample and one point, "
-                f"got {array.dtype} of shape {array.shape}"
-            )
-        axis = (layout.sample_axis or {}).get(name, 0)
-        if axis not in range(-array.ndim, array.ndim):
-            raise ValueError(f"{name}: expected a sample axis of {array.shape}, got axis {axis}")
-        # float64 stays until normalisation has removed any large offset.
-        dtype = np.promote_types(array.dtype, np.float32).newbyteorder("=")
-        loaded[name] = torch.from_numpy(np.require(np.moveaxis(array, axis, 0), dtype, ["C", "W"]))
-    return loaded
-
-
-def _coordinates(arrays: dict[str, Tensor]) -> Tensor:
-    """One array with the coordinates last, or one array for each coordinate."""
-    first, *others = arrays.values()
-    if not others:
-        return first[:, None] if first.ndim == 1 else first
-    if any(other.shape != first.shape for other in others):
-        shapes = {name: tuple(t.shape) for name, t in arrays.items()}
-        raise ValueError(f"expected coordinate arrays of one shape, got {shapes}")
-    return torch.stack([first, *others], dim=-1)
-
-
-def _point_shape(pos: Tensor, fields: dict[str, Tensor], count: int | None) -> Shape:
-    """Whether the first axis of `pos` counts samples or points is told by the fields' shapes."""
-    shared = tuple(pos.shape[:-1])
-    own = [shared[1:]] if len(shared) > 1 and shared[0] in (count or shared[0], 1) else []
-    fitting = [s for s in (*own, shared) if all(_fits(t, s) for t in fields.values())]
-    shapes = {name: tuple(t.shape) for name, t in fields.items()}
-    if not fitting:
+def _field(view: View, shape: Shape) -> Part:
+    if not geometry.fits(view, shape):
         raise ValueError(
-            "expected positions (points, d) or (samples, points, d) and fields (samples, points) "
-            "or (samples, points, channels), where a grid's axes may stand for points; "
-            f"got positions {tuple(pos.shape)} and fields {shapes}"
+            f"{view.name}: expected (samples, *{shape}[, channels]), got {view.shape}; for "
+            "another order, set data.sample_axis, data.channel_axis or data.time_axis"
         )
-    if len(fitting) > 1 and (fields or _is_grid(pos)):
+
+    def read(rows: slice) -> Tensor:
+        field = view.read(rows)
+        field = field.reshape(len(field), math.prod(shape), -1, view.frames or 1)
+        return field.mT.contiguous() if view.frames else field[..., 0]
+
+    return Part(view.name, view.shape[0], read)
+
+
+def _scalar(view: View, shape: Shape, role: str) -> Part:
+    def read(rows: slice) -> Tensor:
+        values = view.read(rows).reshape(-1, math.prod(shape))
+        return values if role == "weights" else values != 0
+
+    if view.shape in (shape, (1, *shape), (*shape, 1)):
+        shared = read(slice(None))
+        return Part(view.name, None, lambda rows: shared)
+    if not geometry.fits(view, shape) or math.prod(view.shape[1:]) != math.prod(shape):
         raise ValueError(
-            f"positions {tuple(pos.shape)} could be one grid or a set of points for each sample; "
-            "if they are one grid, flatten it to (points, d), and the fields with it"
+            f"{view.name}: expected {shape}, or that for each sample, got {view.shape}"
         )
-    return fitting[0]
+    return Part(view.name, view.shape[0], read)
 
 
-def _fits(field: Tensor, shape: Shape) -> bool:
-    return shape in (field.shape[1:], field.shape[1:-1])
-
-
-def _is_grid(pos: Tensor) -> bool:
-    """Whether some coordinate changes along the first axis only."""
-    rows = pos.flatten(1, -2)
-    return bool(((rows == rows[:, :1]).all(1).all(0) & (rows[:, 0] != rows[0, 0]).any(0)).any())
-
-
-def _implicit_grid(layout: Layout, fields: dict[str, Tensor]) -> Tensor:
-    dim = layout.grid_dim
-    shapes = {name: tuple(t.shape) for name, t in fields.items()}
-    if not dim or not fields or any(len(s) - dim not in (1, 2) for s in shapes.values()):
+def _times(views: dict[str, list[View]]) -> tuple[float, ...]:
+    frames = {view.name: view.frames for view in views["targets"]}
+    if len(set(frames.values())) > 1:
+        raise ValueError(f"expected as many time steps in each target, got {frames}")
+    count = next(iter(frames.values()), None)
+    if not count or not views["times"]:
+        return tuple(map(float, range(count or 0)))
+    times = views["times"][0].read().flatten().double()
+    # PDEBench lists one time more than it has frames.
+    if len(times) not in (count, count + 1) or not (times.diff() > 0).all():
         raise ValueError(
-            "expected positions in an array 'pos' (or named with data.pos=), or fields (samples, "
-            f"*grid[, channels]) with data.grid_dim= axes; got grid_dim={dim} and fields {shapes}"
+            f"{views['times'][0].name}: expected {count} rising times, "
+            f"got {len(times)}, starting with {times[:4].tolist()}"
         )
-    sides = next(iter(shapes.values()))[1 : dim + 1]
-    axes = [torch.arange(n) / max(n - bool(layout.endpoint), 1) for n in sides]
-    return torch.stack(torch.meshgrid(axes, indexing="ij"), dim=-1)
+    return tuple(times[:count].tolist())
 
 
-def _flat_positions(pos: Tensor, shape: Shape, count: int | None) -> Tensor:
-    """(samples or 1, points, d). One mesh that was saved with every sample counts as shared."""
-    pos = pos.reshape(-1, math.prod(shape), pos.shape[-1])
-    return pos[:1].clone() if count and (pos == pos[0]).all() else pos
-
-
-def _field(name: str, field: Tensor, shape: Shape) -> Tensor:
-    if not _fits(field, shape):
-        raise ValueError(f"{name}: expected (samples, *{shape}[, channels]), got {(*field.shape,)}")
-    return field.reshape(len(field), math.prod(shape), -1)
-
-
-def _scalar(role: str, arrays: dict[str, Tensor], shape: Shape) -> dict[str, Tensor]:
-    shapes = {name: tuple(t.shape) for name, t in arrays.items()}
-    if len(shapes) > 1 or any(shape not in (s, s[1:], s[1:-1]) for s in shapes.values()):
-        raise ValueError(f"{role}: expected one array {shape} or (samples, *{shape}), got {shapes}")
-    flat = {name: t.reshape(-1, math.prod(shape)) for name, t in arrays.items()}
-    return flat if role == "weights" else {name: t != 0 for name, t in flat.items()}
+def _read(
+    parts: dict[str, list[Part]], rows: slice
+) -> tuple[dict[str, Tensor], dict[str, list[str]]]:
+    """The tensors, and the name of the array that each of their channels came from."""
+    tensors, labels = {}, {}
+    for role, pieces in parts.items():
+        if read := [(piece.name, piece.read(rows)) for piece in pieces]:
+            name = ROLES[role]
+            tensor = torch.cat([t for _, t in read], dim=-1) if len(read) > 1 else read[0][1]
+            count = len(tensor) if name in SHAREABLE else rows.stop - rows.start
+            tensors[name] = tensor.expand(count, *tensor.shape[1:])
+            labels[name] = [
+                label
+                for label, t in read
+                for _ in range(t.shape[-1] if read[1:] or name == "y" else 1)
+            ]
+    return tensors, labels

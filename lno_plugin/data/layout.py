@@ -1,12 +1,13 @@
-"""Which of a source's arrays play which role."""
+"""Which of a source's arrays play which role, and what their axes mean."""
 
 from __future__ import annotations
 
-from collections.abc import Collection
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-# Each option, and the model argument that it feeds, which is also the array's standard name.
+from .arrays import Arrays
+
+# Each option, and its standard name, which is also the model argument that it feeds.
 ROLES = {
     "pos": "pos",
     "inputs": "x",
@@ -17,24 +18,26 @@ ROLES = {
     "weights": "weights",
     "mask": "mask",
     "query_mask": "query_mask",
+    "times": "time",
+    "axes": "",
 }
 # Other files than the training file may answer at other points, or need no padding.
-_PER_FILE = ("query", "mask", "query_mask")
+_PER_FILE = ("query", "mask", "query_mask", "times")
 
 Names = list[str] | str | None
+# A number or a dimension's name, for all arrays that it applies to or for each by name.
+Axis = int | str | dict[str, int | str] | None
 
 
 @dataclass(frozen=True)
 class Layout:
-    """Each role lists arrays to join as channels; None stands for the standard name, if it exists.
+    """The options of configs/data/files.yaml, which explains them.
 
-    Attributes:
-        grid_dim: For data without positions: the number of axes of its grid on the unit box.
-        endpoint: Whether that grid includes the far boundary, i/(n-1), or not, i/n.
-        sample_axis: For arrays whose samples are not first: the axis they are on, by name.
+    Each role lists arrays to join as channels; None stands for the standard name, if it exists.
     """
 
     pos: Names = None
+    axes: Names = None
     inputs: Names = None
     targets: Names = None
     query: Names = None
@@ -43,14 +46,18 @@ class Layout:
     weights: Names = None
     mask: Names = None
     query_mask: Names = None
+    times: Names = None
+    cells: bool | None = None
     grid_dim: int | None = None
     endpoint: bool | None = None
-    sample_axis: dict[str, int] | None = None
+    sample_axis: Axis = None
+    channel_axis: Axis = None
+    time_axis: Axis = None
 
     def __post_init__(self) -> None:
-        for option, kind in {"grid_dim": int, "endpoint": bool, "sample_axis": dict}.items():
+        for option, kind in {"grid_dim": int, "endpoint": bool, "cells": bool}.items():
             if not isinstance(value := getattr(self, option), kind | None):
-                raise ValueError(f"data.{option}: expected a {kind.__name__}, got {value!r}")
+                raise ValueError(f"data.{option}: expected {kind.__name__}, got {value!r}")
 
     def names(self, role: str) -> list[str]:
         given = getattr(self, role)
@@ -62,20 +69,34 @@ class Layout:
         """The options that carry over from a run to other data."""
         return {key: v for key, v in asdict(self).items() if v or key not in _PER_FILE}
 
-    def resolve(self, available: Collection[str]) -> Layout:
+    def locate(self, arrays: Arrays) -> Arrays:
+        """A mesh's point data or its cell data."""
+        return arrays.at_cells() if self.cells and arrays.at_cells else arrays
+
+    def resolve(self, arrays: Arrays) -> Layout:
         """With every role spelled out."""
-        free = set(available) - {name for role in ROLES for name in self.names(role)}
+        layout = self
+        if self.cells is None and arrays.at_cells:
+            elsewhere = [name for name in self.names("targets") if not arrays.find(name)]
+            cells = bool(elsewhere) and all(map(arrays.at_cells().find, elsewhere))
+            layout = replace(self, cells=cells)
+        free = set(layout.locate(arrays)) - {name for role in ROLES for name in self.names(role)}
+        free -= {"x", "y"} if arrays.spatial else set()
+        free -= {"pos"} if self.axes else set()
+        free -= {"time"} if self.time_axis is None else set()
         roles: dict[str, Any] = {role: self.names(role) for role in ROLES}
         for role, standard in ROLES.items():
             if getattr(self, role) is None and standard in free:
                 roles[role] = [standard]
-        return replace(self, **roles)
+        return replace(layout, **roles)
 
-    def adapt(self, available: Collection[str]) -> Layout:
+    def adapt(self, arrays: Arrays) -> Layout:
         """A resolved layout for another file, which brings its own points."""
-        own: dict[str, Any] = {
-            role: None
-            for role in (*_PER_FILE, *(["pos"] if "pos" in available else []))
-            if not any(name in available for name in self.names(role))
-        }
-        return replace(self, **own).resolve(available)
+
+        def lacks(*roles: str) -> bool:
+            return not any(arrays.find(name) for role in roles for name in self.names(role))
+
+        own: dict[str, Any] = {role: None for role in _PER_FILE if lacks(role)}
+        if "pos" in arrays and lacks("pos", "axes"):
+            own |= {"pos": None, "axes": []}
+        return replace(self, **own).resolve(arrays)

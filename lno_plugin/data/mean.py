@@ -1,29 +1,43 @@
 """The predictor that every model has to beat."""
 
-from typing import NamedTuple, Self
+from pathlib import Path
+from typing import Self
 
 import torch
+from safetensors.torch import load_file, save_file
 from scipy.spatial import KDTree
 from torch import Tensor
 
+from .dataset import Dataset
 from .samples import Samples
+from .scaling import fit_scalers
 
 
-class TrainingMean(NamedTuple):
+class TrainingMean:
     """The mean target at each point of a shared mesh; without one, a single mean for all points."""
 
-    pos: Tensor
-    values: Tensor
+    def __init__(self, pos: Tensor, values: Tensor) -> None:
+        self.pos, self.values = pos, values
+        self._tree = KDTree(pos.numpy())
 
     @classmethod
-    def fit(cls, train: Samples) -> Self:
-        pos = train.output_pos
-        if len(pos) == 1 and train.real("y") is None:
-            return cls(pos[0].contiguous(), train.y.mean(0, dtype=torch.float64))
-        mean = train.values("y").mean(0, keepdim=True, dtype=torch.float64)
-        return cls(torch.zeros(1, pos.shape[-1]), mean)
+    def fit(cls, train: Dataset) -> Self:
+        pos, total = train[[0]].output_pos, torch.zeros((), dtype=torch.float64)
+        for batch in train.batches():
+            if batch.real("y") is not None or not torch.equal(batch.output_pos, pos):
+                overall = fit_scalers(train.batches())["y"].shift
+                return cls(torch.zeros(1, pos.shape[-1]), overall[None])
+            total = total + batch.y.sum(0, dtype=torch.float64)
+        return cls(pos[0], total / len(train))
 
     def predict(self, samples: Samples) -> Tensor:
         """The mean at the nearest training point, so that other meshes have one too."""
-        _, nearest = KDTree(self.pos.numpy()).query(samples.output_pos.nan_to_num(0, 0, 0).numpy())
+        _, nearest = self._tree.query(samples.output_pos.nan_to_num(0, 0, 0).numpy())
         return self.values[nearest].expand(len(samples), -1, -1)
+
+    def save(self, path: Path) -> None:
+        save_file({"pos": self.pos.contiguous(), "values": self.values.contiguous()}, path)
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        return cls(**load_file(path))

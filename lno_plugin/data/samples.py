@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import reduce
 
 import torch
 from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
 
 # The mask that says which entries of each per-point tensor are real.
 MASK_OF = {
@@ -17,6 +19,7 @@ MASK_OF = {
     "query_features": "query_mask",
     "y": "query_mask",
 }
+SHAREABLE = ("pos", "query", "weights")
 
 
 @dataclass(frozen=True)
@@ -28,11 +31,19 @@ class Samples:
             axis of length 1 is shared by all of them.
         fields: The channels of `y` that each named target takes up, in order.
         shape: How the output points were laid out in their source, such as a grid's sides.
+        times: For trajectories, whose `y` is (samples, points, frames, channels).
+        history: The leading frames that belong to an earlier split: inputs, but never targets.
+        origin: The file that the output points came from.
+        name: What the sample is called, if it had a file or group of its own.
     """
 
     tensors: dict[str, Tensor]
     fields: dict[str, int] = field(default_factory=dict)
     shape: tuple[int, ...] = (-1,)
+    times: tuple[float, ...] = ()
+    origin: str = ""
+    name: str = ""
+    history: int = 0
 
     def __len__(self) -> int:
         return max(map(len, self.tensors.values()))
@@ -41,8 +52,10 @@ class Samples:
         picked = {name: t if len(t) == 1 else t[index] for name, t in self.tensors.items()}
         return replace(self, tensors=picked)
 
-    def batches(self, size: int) -> Iterator[Samples]:
-        return (self[start : start + size] for start in range(0, len(self), size))
+    def updated(self, **tensors: Tensor | None) -> Samples:
+        """With these tensors in place of its own; None removes one."""
+        merged = self.tensors | tensors
+        return replace(self, tensors={name: t for name, t in merged.items() if t is not None})
 
     def to(self, device: torch.device | str) -> Samples:
         return replace(self, tensors={name: t.to(device) for name, t in self.tensors.items()})
@@ -57,12 +70,12 @@ class Samples:
 
     @property
     def output_pos(self) -> Tensor:
-        return self.tensors.get("query", self.tensors["pos"])
+        return self.tensors["query" if "query" in self.tensors else "pos"]
 
     @property
     def n_points(self) -> int:
         """Observed points or queries, whichever are more."""
-        return max(self.tensors["pos"].shape[1], self.output_pos.shape[1])
+        return max(self.tensors[name].shape[1] for name in ("pos", "query") if name in self.tensors)
 
     @property
     def channels(self) -> dict[str, int]:
@@ -93,4 +106,44 @@ class Samples:
     def values(self, name: str) -> Tensor:
         """The named tensor's real entries, (entries, channels)."""
         tensor, real = self.tensors[name], self.real(name)
-        return tensor.flatten(0, -2) if real is None else tensor[real]
+        return (tensor if real is None else tensor[real]).flatten(0, -2)
+
+
+def collate(items: Sequence[Samples]) -> Samples:
+    """Single samples as one batch: padded if they differ in size, with shared tensors kept so."""
+    first = items[0]
+    if len(items) == 1:
+        return first
+    masks = {}
+    for mask, name in (("mask", "pos"), ("query_mask", "query")):
+        sizes = [item.tensors[name].shape[1] for item in items if name in item.tensors]
+        if len(set(sizes)) > 1 or any(mask in item.tensors for item in items):
+            masks[mask] = [
+                item.tensors.get(mask, _all_real(item.tensors.get(name, item.tensors["pos"])))
+                for item in items
+            ]
+    parts = {
+        name: [item.tensors[name] for item in items] for name in first.tensors.keys() - masks.keys()
+    }
+    tensors = {
+        name: ts[0] if name in SHAREABLE and all(t is ts[0] for t in ts) else _stack(ts)
+        for name, ts in (parts | masks).items()
+    }
+    same_shape = all(item.shape == first.shape for item in items)
+    return replace(first, tensors=tensors, shape=first.shape if same_shape else (-1,))
+
+
+def _all_real(pos: Tensor) -> Tensor:
+    return pos.new_ones(pos.shape[:2], dtype=torch.bool)
+
+
+def _stack(tensors: list[Tensor]) -> Tensor:
+    if all(tensor.shape == tensors[0].shape for tensor in tensors):
+        return torch.cat(tensors)
+    dtype = reduce(torch.promote_types, (tensor.dtype for tensor in tensors))
+    return pad_sequence([tensor[0].to(dtype) for tensor in tensors], batch_first=True)
+
+
+def spread_mask(real: Tensor, like: Tensor) -> Tensor:
+    """A mask (samples, points) with axes added, to broadcast against `like`."""
+    return real.reshape(*real.shape, *[1] * (like.ndim - 2))

@@ -1,39 +1,102 @@
 """Normalisation, channel by channel."""
 
+import warnings
+from collections.abc import Iterable, Mapping
+
 import torch
 from torch import Tensor, nn
 
+from .samples import Samples
+
+# Each normalised tensor, and the size that counts its channels. Queries go with `pos`.
+SCALED = {
+    "x": "in_channels",
+    "y": "out_channels",
+    "pos": "pos_dim",
+    "params": "param_channels",
+    "query_features": "query_channels",
+}
+# An axis this much shorter than the longest is constant up to rounding.
+_FLAT = 1e-12
+# Inputs are reported if they lie outside the training range by this share of it.
+_FAR = {"pos": 0.25, "x": 0.5, "params": 0.5, "query_features": 0.5}
+
 
 class Scaler(nn.Module):
-    """(value - shift) / scale, in float64, so that a large offset costs no precision."""
+    """(value - shift) / scale, in float64, so that a large offset costs no precision.
+
+    `low` and `high` are the range of the training data.
+    """
 
     shift: Tensor
     scale: Tensor
+    low: Tensor
+    high: Tensor
 
     def __init__(self, channels: int) -> None:
         super().__init__()
-        self.register_buffer("shift", torch.zeros(channels, dtype=torch.float64))
-        self.register_buffer("scale", torch.ones(channels, dtype=torch.float64))
+        for name, start in {"shift": 0, "scale": 1, "low": torch.inf, "high": -torch.inf}.items():
+            self.register_buffer(name, torch.full((channels,), start, dtype=torch.float64))
+        self._count, self._squares = 0, torch.zeros(channels, dtype=torch.float64)
 
-    def fit_moments(self, values: Tensor) -> None:
-        """To mean 0 and deviation 1, from values (entries, channels)."""
-        moments = [torch.std_mean(channel.double(), correction=0) for channel in values.unbind(1)]
-        deviation, mean = torch.tensor(moments, dtype=torch.float64).T
-        self._set(mean, deviation.where(values.amax(0) > values.amin(0), 0))
+    def observe(self, values: Tensor) -> None:
+        """Fit mean 0 and deviation 1 to these values (entries, channels) and all before them."""
+        if len(values) == 0:
+            return
+        values = values.double()
+        variance, mean = torch.var_mean(values, dim=0, correction=0)
+        step, share = mean - self.shift, len(values) / (self._count + len(values))
+        self._squares += len(values) * variance + self._count * share * step**2
+        self._count += len(values)
+        self.shift += share * step
+        self.low = torch.minimum(self.low, values.amin(0))
+        self.high = torch.maximum(self.high, values.amax(0))
+        self._set_scale((self._squares / self._count).sqrt())
 
-    def fit_box(self, values: Tensor) -> None:
-        """To the unit box."""
-        low, high = values.amin(0).double(), values.amax(0).double()
-        self._set(low, high - low)
+    def fit_box(self) -> None:
+        """Map what was observed to the unit box instead."""
+        self.shift = self.low.clone()
+        self._set_scale(self.high - self.low)
 
-    def _set(self, shift: Tensor, spread: Tensor) -> None:
+    def _set_scale(self, spread: Tensor) -> None:
         # A constant channel has no spread; its own size keeps the result free of units.
-        size = shift.abs().where(shift != 0, 1)
-        self.shift.copy_(shift)
-        self.scale.copy_(spread.where(spread > 0, size))
+        self.scale = spread.where(self.high > self.low, self.low.abs().where(self.low != 0, 1))
 
     def forward(self, values: Tensor) -> Tensor:
         return (values - self.shift) / self.scale
 
     def inverse(self, values: Tensor) -> Tensor:
         return values * self.scale + self.shift
+
+
+def fit_scalers(batches: Iterable[Samples]) -> dict[str, Scaler]:
+    scalers: dict[str, Scaler] = {}
+    for batch in batches:
+        for name, tensor in batch.tensors.items():
+            if (key := "pos" if name == "query" else name) in SCALED:
+                scalers.setdefault(key, Scaler(tensor.shape[-1])).observe(batch.values(name))
+    scalers["pos"].fit_box()
+    return scalers
+
+
+def varying_axes(box: Scaler) -> list[int]:
+    extent = box.high - box.low
+    return (extent >= _FLAT * extent.max()).nonzero()[:, 0].tolist()
+
+
+def warn_if_unfamiliar(batch: Samples, scalers: Mapping[str, Scaler]) -> None:
+    """A model that extrapolates gives plausible answers that mean nothing."""
+    for name in batch.tensors:
+        key = "pos" if name == "query" else name
+        if key not in _FAR or not len(values := batch.values(name).detach()):
+            continue
+        low, high = scalers[key].low.cpu(), scalers[key].high.cpu()
+        least, most = values.amin(0).cpu(), values.amax(0).cpu()
+        rounding = 1e-6 * (high.abs() + (high - low).max() * (key == "pos"))
+        margin = torch.maximum(_FAR[key] * (high - low), rounding)
+        for c in ((least < low - margin) | (most > high + margin)).nonzero()[:1, 0].tolist():
+            warnings.warn(
+                f"{name}, channel {c}: values from {least[c]:.4g} to {most[c]:.4g} lie far "
+                f"outside the training range, {low[c]:.4g} to {high[c]:.4g}; check their units",
+                stacklevel=2,
+            )

@@ -1,21 +1,22 @@
 """Training, validation and test samples, and holding the last two out of the first."""
 
 import json
-from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager
-from dataclasses import asdict, dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from .arrays import Arrays, reading
 from .assembly import assemble
+from .dataset import Dataset, hold
 from .layout import Layout
 from .samples import Samples
 
 Members = dict[str, list[int]]
-# Opens named arrays, and is only called if they are needed.
-Source = Callable[[], AbstractContextManager[Mapping[str, Any]]]
+# Gives named arrays, of many samples or one at a time. It is only called if they are needed.
+Source = Callable[[], Iterable[Arrays]]
 
 
 @dataclass(frozen=True)
@@ -25,11 +26,11 @@ class Splits:
     Attributes:
         samples: `train`, `val`, `test` and any further test sets, by name.
         layout: The names that `lno predict` looks for in new files.
-        members: For splits that were held out of one source: their samples' indices in it.
+        members: For splits that were held out of one source: their samples or frames in it.
         resolved: Options to store in the run's config in place of the given ones.
     """
 
-    samples: dict[str, Samples]
+    samples: dict[str, Dataset]
     layout: Layout
     members: Members = field(default_factory=dict)
     resolved: dict[str, Any] = field(default_factory=dict)
@@ -57,25 +58,64 @@ def read_splits(
 
     layout, samples = Layout(**names), {}
     for name in sorted(sources, key=lambda name: name != "train"):
-        with sources[name]() as arrays:
-            own = layout.resolve(arrays) if name == "train" else layout.adapt(arrays)
-            if not own.targets:
-                raise ValueError(
-                    "expected targets in an array 'y', or named with data.targets=[...]; "
-                    f"found {sorted(arrays)}"
-                )
-            samples[name] = assemble(arrays, own)
-        if name == "train":
-            layout = own
+        samples[name], own = _read(sources[name](), layout, strict=name == "train")
+        layout = own if name == "train" else layout
 
     members: Members = {}
     if sizes and "train" in samples:
         whole = samples["train"]
-        members = hold_out(len(whole), sizes, str(split), split_seed)
-        samples |= {name: whole[indices] for name, indices in members.items()}
+        if split == "frames":
+            members = hold_out(_frames(whole), sizes, "last", split_seed)
+            samples |= {name: _cut(whole, frames) for name, frames in members.items()}
+        else:
+            members = hold_out(len(whole), sizes, str(split), split_seed)
+            samples |= {name: whole.subset(indices) for name, indices in members.items()}
     order = [name for name in ("train", "val", "test", *samples) if name in samples]
     resolved = {key: value for key, value in asdict(layout).items() if key in names}
     return Splits({name: samples[name] for name in order}, layout, members, resolved)
+
+
+def _read(source: Iterable[Arrays], layout: Layout, strict: bool) -> tuple[Dataset, Layout]:
+    """The first file settles the layout, and the others must have its channels."""
+
+    def chunks() -> Iterator[Samples]:
+        nonlocal layout
+        expected = None
+        for arrays in source:
+            with reading(arrays.origin):
+                if expected is None:
+                    layout = layout.resolve(arrays) if strict else layout.adapt(arrays)
+                if not layout.targets:
+                    raise ValueError(
+                        "expected targets in an array 'y', or named with data.targets=[...]; "
+                        f"found {sorted(arrays)}"
+                    )
+                for chunk in assemble(arrays, layout):
+                    expected = expected or chunk.channels
+                    if chunk.channels != expected:
+                        raise ValueError(f"expected {expected} as before, got {chunk.channels}")
+                    yield chunk
+
+    return hold(chunks()), layout
+
+
+def _frames(trajectories: Dataset) -> int:
+    lengths = {len(item.times) for item in trajectories}
+    if len(lengths) > 1 or 0 in lengths:
+        raise ValueError(
+            "data.split=frames: expected trajectories (data.time_axis) of one length, "
+            f"got {sorted(lengths)} frames"
+        )
+    return lengths.pop()
+
+
+def _cut(trajectories: Dataset, frames: list[int]) -> Dataset:
+    span = slice(frames[-1] + 1)
+    return trajectories.map(
+        lambda item: replace(
+            item.updated(y=item.y[:, :, span]), times=item.times[span], history=frames[0]
+        )
+    )
 
 
 def hold_out(count: int, sizes: dict[str, float], split: str, seed: int) -> Members:
@@ -90,13 +130,16 @@ def hold_out(count: int, sizes: dict[str, float], split: str, seed: int) -> Memb
         rest = members["train"]
         taken = int(size) if size >= 1 else max(round(size * len(rest)), 1)
         if taken >= len(rest):
-            raise ValueError(f"expected enough samples for train and {sizes}, got {count}")
+            raise ValueError(
+                f"expected enough samples for train and {sizes}, got {count}; "
+                "to hold out the later frames of a trajectory, set data.split=frames"
+            )
         members |= {"train": rest[:-taken], name: rest[-taken:]}
     return members
 
 
 def _read_members(path: Path, count: int, names: list[str]) -> Members:
-    expected = f"data.split: expected random, last, or a JSON file with index lists {names}"
+    expected = f"data.split: expected random, last, frames, or a JSON file with index lists {names}"
     try:
         content = json.loads(path.read_bytes())
         members = {name: list(content[name]) for name in names}

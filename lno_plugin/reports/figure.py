@@ -1,10 +1,14 @@
 """Input, truth, prediction and error of one sample."""
 
+import io
+import math
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
+from PIL import Image
 from torch import Tensor
 
 from ..data import Samples
@@ -12,23 +16,44 @@ from ..data import Samples
 Array = NDArray[Any]
 
 MAX_FIELDS = 6
+MAX_FRAMES = 10
 MAX_MARKERS = 20_000
 
 
-def draw_sample(sample: Samples, prediction: Tensor, title: str) -> Figure:
+def draw_case(case: Samples, prediction: Tensor, title: str, path: Path) -> None:
+    """A case in time is drawn at its last frame, and animated in a GIF beside `path`."""
+    if not case.times:
+        _draw(case, prediction, title).savefig(path)
+        return
+    frames = []
+    for step in range(prediction.shape[1])[:: -math.ceil(prediction.shape[1] / MAX_FRAMES)][::-1]:
+        caption = f"{title}; t = {case.times[step + 1]:.4g}"
+        figure = _draw(case, prediction, caption, step)
+        figure.savefig(buffer := io.BytesIO(), dpi=70)
+        frames.append(Image.open(buffer))
+    figure.savefig(path)
+    frames[0].save(
+        path.with_suffix(".gif"), save_all=True, append_images=frames[1:], duration=300, loop=0
+    )
+
+
+def _draw(sample: Samples, prediction: Tensor, title: str, step: int | None = None) -> Figure:
     """A row for each field. Fields of several channels are drawn by their magnitude."""
     real = sample.real("y")
     keep = slice(None) if real is None else real[0]
     where = sample.output_pos[0, keep].numpy()
+    varying = np.ptp(where, axis=0) > 0
+    varying |= not varying.any()
+    where = where[:, varying]
     grid = sample.shape if real is None and len(sample.shape) == where.shape[1] == 2 else None
     sizes = [*sample.fields.values()]
     truths, guesses = (t[keep].split(sizes, dim=-1) for t in (sample.y[0], prediction))
     rows = list(zip(sample.fields, truths, guesses, strict=True))[:MAX_FIELDS]
 
     figure = Figure(figsize=(14, 3.1 * len(rows) + 0.4), layout="constrained")
-    figure.suptitle(title)
+    figure.suptitle(title, parse_math=False)
     cells = figure.add_gridspec(len(rows), 4)
-    pos = sample.values("pos").numpy()
+    pos = sample.values("pos").numpy()[:, varying]
     if "x" in sample.tensors:
         input_grid = None if "query" in sample.tensors else grid
         x = sample.values("x")[:, 0].numpy()
@@ -39,6 +64,8 @@ def draw_sample(sample: Samples, prediction: Tensor, title: str) -> Figure:
         true, guessed, error = map(_scalar, (truth, guess, guess - truth))
         alike = {"vmin": true.min(), "vmax": true.max()}
         centred = {"vmin": -abs(error).max(), "vmax": abs(error).max(), "cmap": "coolwarm"}
+        if step is not None:  # the colours stay those of all frames
+            true, guessed, error = true[:, step], guessed[:, step], error[:, step]
         _panel(figure, cells[row, 1], f"{name}: truth", where, true, grid, **alike)
         _panel(figure, cells[row, 2], f"{name}: prediction", where, guessed, grid, **alike)
         _panel(figure, cells[row, 3], f"{name}: error", where, error, grid, **centred)
@@ -46,7 +73,7 @@ def draw_sample(sample: Samples, prediction: Tensor, title: str) -> Figure:
 
 
 def _scalar(field: Tensor) -> Array:
-    return (field[:, 0] if field.shape[1] == 1 else field.norm(dim=1)).numpy()
+    return (field[..., 0] if field.shape[-1] == 1 else field.norm(dim=-1)).numpy()
 
 
 def _panel(

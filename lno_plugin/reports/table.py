@@ -1,21 +1,38 @@
-"""Errors as a table for the terminal."""
+"""Tables for the terminal."""
 
+from collections.abc import Sequence
 from typing import Any
+
+_BASELINES = {
+    "training_mean": "training mean's L2",
+    "last_frame": "last frame's",
+    "recurrence": "recurrence's",
+}
 
 
 def format_metrics(metrics: dict[str, Any]) -> str:
-    rows = [("split", "field", "relative L2", "RMSE", "max error", "training mean's L2")]
+    baselines = [key for key in _BASELINES if key in metrics["test"]]
+    rows = [("split", "field", "relative L2", "RMSE", "max error", *map(_BASELINES.get, baselines))]
     for split, scores in metrics.items():
         for name, field in scores.get("fields", {}).items():
-            mean = scores["training_mean"]["fields"][name]["rel_l2"]
+            beside = [percent(scores[key]["fields"][name]["rel_l2"]) for key in baselines]
             absolute = f"{field['rmse']:.3g}", f"{field['max_error']:.3g}"
-            rows.append((split, name, percent(field["rel_l2"]), *absolute, percent(mean)))
+            rows.append((split, name, percent(field["rel_l2"]), *absolute, *beside))
+    table = align(rows, "<<>>>" + ">" * len(baselines))
+    if steps := metrics["test"].get("per_step"):
+        stride = -(-len(steps) // 10)
+        shown = [f"{i + 1}: {percent(steps[i])}" for i in range(len(steps))[::-stride][::-1]]
+        table += f"\ntest error by step  {', '.join(shown)}"
+    return table
+
+
+def align(rows: Sequence[Sequence[Any]], sides: str) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join(
-        "  ".join(f"{cell:{side}{w}}" for cell, side, w in zip(row, "<<>>>>", widths, strict=True))
+        "  ".join(f"{c:{side}{w}}" for c, side, w in zip(row, sides, widths, strict=True)).rstrip()
         for row in rows
     )
 
 
 def percent(fraction: float | None) -> str:
-    return "undefined" if fraction is None else f"{100 * fraction:#.3g} %"
+    return "undefined" if fraction is None else f"{100 * fraction:#.3g}".rstrip(".") + " %"

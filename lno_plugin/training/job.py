@@ -11,9 +11,9 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from ..data import Samples
+from ..data import Dataset, Samples
 from ..surrogate import Surrogate
-from .metrics import RelativeLoss, score
+from .metrics import Errors, RelativeLoss
 from .optimiser import make_optimiser, schedule
 from .settings import Settings
 
@@ -22,21 +22,31 @@ MAX_GRADIENT_NORM = 1.0
 
 
 class Batches:
-    """The training samples in an order that follows from the seed and the epoch."""
+    """The training examples in an order that follows from the seed and the epoch.
 
-    def __init__(self, samples: Samples, size: int, seed: int) -> None:
-        self.samples, self.size, self.seed = samples, size, seed
+    Queries are independent of each other, so a step needs only a random share of many.
+    """
+
+    def __init__(self, examples: Dataset, size: int, queries: int, seed: int) -> None:
+        self.examples, self.size, self.queries, self.seed = examples, size, queries, seed
         self.served = 0
 
     def __len__(self) -> int:
-        return math.ceil(len(self.samples) / self.size)
+        return math.ceil(len(self.examples) / self.size)
 
     def __iter__(self) -> Iterator[Samples]:
-        epoch = self.served // len(self)
-        order = np.random.default_rng([self.seed, epoch]).permutation(len(self.samples))
-        for indices in torch.from_numpy(order).split(self.size):
+        rng = np.random.default_rng([self.seed, self.served // len(self)])
+        order = rng.permutation(len(self.examples)).tolist()
+        for start in range(0, len(order), self.size):
             self.served += 1  # not after the loop, which a trainer need not run to its end
-            yield self.samples[indices]
+            yield self._thinned(self.examples[order[start : start + self.size]], rng)
+
+    def _thinned(self, batch: Samples, rng: np.random.Generator) -> Samples:
+        if "query" not in batch.tensors or batch.y.shape[1] <= self.queries:
+            return batch
+        kept = torch.from_numpy(rng.choice(batch.y.shape[1], self.queries, replace=False))
+        names = batch.tensors.keys() & {"query", "query_features", "query_mask", "y"}
+        return batch.updated(**{name: batch.tensors[name][:, kept] for name in names})
 
 
 class Job:
@@ -48,13 +58,15 @@ class Job:
     """
 
     def __init__(
-        self, surrogate: Surrogate, train: Samples, val: Samples, settings: Settings, seed: int
+        self, surrogate: Surrogate, examples: Dataset, val: Dataset, settings: Settings, seed: int
     ) -> None:
         self.surrogate = surrogate.to(settings.device)
-        self.val, self.settings = val, settings
-        self.batches = Batches(train, settings.batch_size, seed)
-        self.optimiser = make_optimiser(surrogate, settings.lr, settings.weight_decay)
-        self.loss = RelativeLoss(surrogate.scalers["y"], train.fields)
+        self.val, self.settings = val.map(surrogate.task.case), settings
+        self.batches = Batches(examples, settings.batch_size, settings.queries, seed)
+        self.optimiser = make_optimiser(
+            surrogate, settings.lr, settings.weight_decay, settings.recipe
+        )
+        self.loss = RelativeLoss(surrogate.scalers["y"], examples.item(0).fields)
         self.history: list[dict[str, float | None]] = []
         self.steps = 0
         self.progress = 0.0
@@ -80,12 +92,13 @@ class Job:
     def predict(self, batch: Samples) -> Tensor:
         bf16 = self.settings.precision == "bf16"
         with torch.autocast(self.settings.device, torch.bfloat16, enabled=bf16):
-            return self.surrogate.unchecked(batch.inputs)
+            return self.surrogate.unchecked(batch)
 
     def before_update(self) -> None:
-        torch.nn.utils.clip_grad_norm_(self._parameters, MAX_GRADIENT_NORM, foreach=True)
+        if self.settings.recipe == "muon":
+            torch.nn.utils.clip_grad_norm_(self._parameters, MAX_GRADIENT_NORM, foreach=True)
         for group in self.optimiser.param_groups:
-            group["lr"] = self.settings.lr * schedule(self.progress)
+            group["lr"] = self.settings.lr * schedule(self.progress, self.settings.recipe)
 
     def after_update(self, loss: Tensor) -> None:
         self.steps += 1
@@ -101,9 +114,13 @@ class Job:
         return self.steps / ((self.settings.epochs or 0) * len(self.batches))
 
     def _validate(self) -> None:
-        prediction = self.surrogate.eval().predict(self.val).cpu()
+        errors, val_loss = Errors(), 0.0
+        self.surrogate.eval()
+        for cases in self.val.batches():
+            prediction = self.surrogate.task.predict(self.surrogate.predict, cases)
+            errors.add(prediction, cases)
+            val_loss += self.loss(prediction, cases).item() * len(cases) / len(self.val)
         self.surrogate.train()
-        val_loss = self.loss(prediction, self.val).item()
         if not math.isfinite(val_loss):
             raise FloatingPointError(
                 f"training diverged: expected a finite loss, got {val_loss} after {self.steps} "
@@ -111,7 +128,7 @@ class Job:
             )
         if val_loss < self._best[0]:
             self._best = val_loss, deepcopy(self.surrogate.state_dict())
-        rel_l2 = score(prediction, self.val)["rel_l2"]
+        rel_l2 = errors.summary()["rel_l2"]
         self.history.append(
             {
                 "seconds": perf_counter() - self._start,

@@ -1,5 +1,6 @@
-"""Muon for the hidden matrices, AdamW for the rest, and the learning-rate schedule."""
+"""The two recipes: `muon`, with AdamW for what is no hidden matrix, and the paper's `adamw`."""
 
+import math
 from typing import Any
 
 import torch
@@ -23,7 +24,13 @@ class PortableMuon(Muon):
         return list(zero_power_via_newton_schulz_5(torch.stack(updates), dtype=dtype))
 
 
-def make_optimiser(model: nn.Module, lr: float, weight_decay: float) -> torch.optim.Optimizer:
+def make_optimiser(
+    model: nn.Module, lr: float, weight_decay: float, recipe: str = "muon"
+) -> torch.optim.Optimizer:
+    if recipe == "adamw":
+        return torch.optim.AdamW(
+            model.parameters(), lr, (0.9, 0.99), weight_decay=weight_decay, fused=True
+        )
     hidden = dict.fromkeys(
         layer.weight
         for layer in model.modules()
@@ -37,7 +44,12 @@ def make_optimiser(model: nn.Module, lr: float, weight_decay: float) -> torch.op
     return PortableMuon([group for group in groups if group["params"]])
 
 
-def schedule(progress: float) -> float:
+def schedule(progress: float, recipe: str = "muon") -> float:
     """The share of the peak learning rate when `progress` of the budget is spent."""
+    if recipe == "adamw":  # one cycle: 20 % of warm-up, from 1e-4 of the peak and down to 1e-8
+        floor, phase = (
+            (1e-4, 1 - progress / 0.2) if progress < 0.2 else (1e-8, (progress - 0.2) / 0.8)
+        )
+        return floor + (1 - floor) * (1 + math.cos(math.pi * phase)) / 2
     rising, falling = (progress + 1e-3) / WARM_UP, (1 - progress) / (1 - WARM_UP)
     return max(min(rising, falling, 1), 0)

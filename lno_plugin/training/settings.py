@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from ..data import Samples
+from ..data import Dataset
 
 DEFAULT_MINUTES = 2.0
 # Small steps learn most per second, as long as they keep the device busy.
@@ -26,6 +26,8 @@ class Settings:
     minutes: float | None
     epochs: int | None
     batch_size: Any
+    queries: int
+    recipe: str
     lr: float
     weight_decay: float
     precision: str
@@ -43,6 +45,8 @@ class Settings:
             "auto or a positive integer",
             self.batch_size == "auto" or _count(self.batch_size),
         )
+        self._expect("queries", "a positive integer", _count(self.queries))
+        self._expect("recipe", "muon or adamw", self.recipe in ("muon", "adamw"))
         self._expect("lr", "a positive number", _positive(self.lr))
         self._expect(
             "weight_decay", "0 or more", self.weight_decay == 0 or _positive(self.weight_decay)
@@ -54,15 +58,18 @@ class Settings:
         if not holds:
             raise ValueError(f"train.{name}: expected {expected}, got {getattr(self, name)!r}")
 
-    def resolve(self, train: Samples, n_parameters: int) -> Settings:
+    def resolve(self, train: Dataset, n_parameters: int) -> Settings:
         """With nothing left automatic. By rule and not by timing, so that runs repeat."""
         device = choose_device(self.device)
+        some = train[range(min(len(train), 4))]
+        queries = min(some.y.shape[1], self.queries) if "query" in some.tensors else 0
+        points = max(some.tensors["pos"].shape[1], queries)
         batch_size, precision = self.batch_size, self.precision
         if batch_size == "auto":
-            filling = round(POINTS_PER_STEP[device] / train.n_points)
+            filling = round(POINTS_PER_STEP[device] / points)
             batch_size = max(min(filling, MAX_BATCH_SIZE[device]), 1)
         if precision == "auto":
-            work = batch_size * train.n_points * n_parameters
+            work = batch_size * points * n_parameters
             precision = "bf16" if has_fast_bf16(device) and work >= MIN_WORK_FOR_BF16 else "fp32"
         minutes = None if self.epochs else self.minutes or DEFAULT_MINUTES
         return replace(

@@ -10,9 +10,9 @@ import torch
 
 from lno_plugin import load
 from lno_plugin.cli import main
-from lno_plugin.data.formats import open_arrays, write_arrays
+from lno_plugin.data.formats import write_arrays
 from lno_plugin.pdes import darcy
-from tests.helpers import ROOT, TINY, TINY_DARCY, metrics, ramps
+from tests.helpers import ROOT, TINY, TINY_DARCY, metrics, ramps, read_all
 
 MEDIA = np.stack([darcy.random_permeability(np.random.default_rng(i), 9) for i in range(3)])
 X, POS = MEDIA.reshape(3, 81, 1), darcy.grid(9).reshape(81, 2)
@@ -115,8 +115,7 @@ def test_predict_answers_at_the_inputs_own_points_and_overwrites_only_if_told(ln
     write_arrays(Path("in.h5"), {"x": X, "pos": POS})
     command = "predict", f"run={run}", "input=in.h5", f"output={output}"
     lno(*command)
-    with open_arrays(Path(output)) as arrays:
-        y, pos = np.asarray(arrays["y"]), np.asarray(arrays["pos"])
+    y, pos = read_all(output)["y"], read_all(output)["pos"]
     np.testing.assert_allclose(y, load(run)(X, POS), atol=1e-8)
     np.testing.assert_array_equal(pos, POS)
     assert "overwrite=true" in lno(*command, fails=True)
@@ -127,7 +126,7 @@ def test_predict_answers_at_the_inputs_own_points_and_overwrites_only_if_told(ln
     ("arrays", "query", "message"),
     [
         ({"x": X.repeat(2, -1)}, POS, "in_channels=1), got (3, 81, 2)"),
-        ({}, np.ones((4, 3)), "pos_dim=2), got (1, 4, 3)"),
+        ({}, np.eye(4, 3), "pos_dim=2), got (1, 4, 3)"),
         ({}, darcy.grid(3), "could be one grid or a set of points for each sample"),
     ],
 )

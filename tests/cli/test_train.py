@@ -101,9 +101,12 @@ def test_a_run_from_a_gpu_scores_the_same_on_a_cpu(lno):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ("trian", "expected a command among train, evaluate, predict, run, got 'trian'"),
+        (
+            "trian",
+            "among train, evaluate, predict, inspect, generate, run, got 'trian'",
+        ),
         ("train train.minuts=2", "expected an option among train.minutes, train.epochs,"),
-        ("train epochs=2", "expected an option among data, model, train, out,"),
+        ("train epochs=2", "expected an option among data, model, task, train, out,"),
         ("train --epochs 2", "expected OPTION=VALUE"),
         ("train model=unet", "model: expected one of lno, lno_paper, got 'unet'"),
         ("train trainer=keras", "trainer: expected one of lightning, neuralop, got 'keras'"),
@@ -116,7 +119,7 @@ def test_a_run_from_a_gpu_scores_the_same_on_a_cpu(lno):
         ("train data=neuralop_darcy", "darcy_train_16.pt, found none; data.folder="),
         ("train data=files", "expected data.train=FILE"),
         ("train data=files data.train=none.npz", "none.npz, found none"),
-        ("train data=files data.train=a.csv", "expected a file ending in .npz"),
+        ("train data=files data.train=a.xlsx", "expected a file ending in .npy"),
         ("train data=files data.train=a.npz data.test=./a.npz", "expected different files"),
         ("train data=files data.train=nan.npz", "nan.npz: y: expected finite values, got 1 NaN"),
         ("train data=files data.train=a.npz data.test=wide.npz", "got {'in_channels': 2"),
@@ -131,6 +134,7 @@ def test_a_run_from_a_gpu_scores_the_same_on_a_cpu(lno):
 def test_mistakes_get_a_short_message_and_leave_no_run(lno, arguments, message):
     arrays = ramps(12)
     np.savez("a.npz", **arrays)
+    Path("a.xlsx").touch()
     np.savez("wide.npz", **arrays | {"x": arrays["x"].repeat(2, -1)})
     arrays["y"][3, 0] = np.nan
     np.savez("nan.npz", **arrays)

@@ -2,17 +2,13 @@ import numpy as np
 import pytest
 import torch
 
-from lno_plugin.data import Layout
-from lno_plugin.data.assembly import assemble
-
-
-def counting(*shape):
-    """Values that reveal a wrong axis."""
-    return np.arange(np.prod(shape), dtype=np.float32).reshape(shape)
+from lno_plugin.data import Arrays, Layout, assembly, dataset
+from tests.helpers import counting, whole
 
 
 def read(arrays, **layout):
-    return assemble(arrays, Layout(**layout).resolve(arrays))
+    arrays = Arrays(arrays)
+    return whole(dataset.hold(assembly.assemble(arrays, Layout(**layout).resolve(arrays))))
 
 
 @pytest.mark.parametrize(
@@ -88,14 +84,14 @@ def with_value(array, value):
         ({"weights": with_value(counting(5, 6), -1)}, {}, "weights of 0 or more, got 1 negative"),
         ({"weights": np.zeros(6)}, {}, "at least one real point .* none in sample 0"),
         ({"mask": counting(5, 6) < 24}, {}, "at least one real point .* none in sample 4"),
-        ({"y": counting(5, 0)}, {}, r"y: .* one point, got float32 of shape \(5, 0\)"),
+        ({"y": counting(5, 0)}, {}, r"y: .* one point, got \(5, 0\)"),
         ({"y": counting(5, 6) * 1j}, {}, "y: expected real numbers.*complex"),
         ({"y": counting(4, 6)}, {}, "as many samples .* got {'x': 5, 'y': 4}"),
         ({"y": counting(5, 1, 6)}, {}, r"expected positions .* got .*'y': \(5, 1, 6\)"),
-        ({"weights": counting(7)}, {}, r"weights: expected one array \(6,\).*\(7,\)"),
+        ({"weights": counting(7)}, {}, r"weights: expected \(6,\).*\(7,\)"),
         ({}, {"targets": ["p"]}, r"array 'p' for targets, found \['pos', 'x', 'y'\]"),
         ({}, {"pos": []}, "expected positions in an array 'pos'.*data.grid_dim"),
-        ({}, {"sample_axis": {"x": 2}}, "x: expected a sample axis .* got axis 2"),
+        ({}, {"sample_axis": {"x": 2}}, "x: expected data.sample_axis to be an axis of .* got 2"),
         ({"pos": counting(4, 4, 2), "y": counting(4, 4, 4)}, {"inputs": []}, "could be one grid"),
     ],
 )
@@ -103,3 +99,58 @@ def test_bad_arrays_say_what_was_expected_and_what_came(changes, layout, message
     arrays = {"pos": counting(6, 2), "x": counting(5, 6), "y": counting(5, 6)}
     with pytest.raises(ValueError, match=message):
         read(arrays | changes, **layout)
+
+
+@pytest.mark.parametrize(
+    ("stored", "axes"),
+    [
+        ("sxytc", {"time_axis": 3}),
+        ("stxyc", {"time_axis": 1}),
+        ("sctxy", {"time_axis": 2, "channel_axis": 1}),
+        ("xycts", {"time_axis": -2, "sample_axis": -1}),
+        ("tcsxy", {"time_axis": {"u": 0}, "channel_axis": {"u": 1}, "sample_axis": {"u": 2}}),
+    ],
+)
+def test_axes_in_any_order(stored, axes):
+    u = counting(2, 3, 4, 5, 6)
+    arrays = {"u": np.einsum(f"sxytc->{stored}", u), "a": [0, 1, 4], "b": [0, 1, 2, 3.0]}
+    arrays = {name: np.asarray(array) for name, array in arrays.items()}
+    samples = read(arrays | {"time": counting(5) / 2}, targets="u", axes=["a", "b"], **axes)
+    np.testing.assert_array_equal(samples.y, u.reshape(2, 12, 5, 6))
+    assert samples.tensors["pos"][0, -2].tolist() == [4, 2]
+    assert samples.times == (0, 0.5, 1, 1.5, 2)
+
+
+@pytest.mark.parametrize(
+    ("arrays", "layout", "answer"),
+    [
+        ({"pos": counting(6, 2), "u": counting(6, 6)}, {}, "sample_axis"),
+        ({"u": counting(5, 3, 8, 8)}, {"grid_dim": 2}, "channel_axis"),
+    ],
+)
+def test_an_ambiguous_axis_order_is_asked_about(arrays, layout, answer):
+    with pytest.raises(ValueError, match=rf"u: .*\? Say which with data.{answer}"):
+        read(arrays, targets="u", **layout)
+    assert read(arrays, targets="u", **layout, **{answer: 1}).y[0, 1, 0] in (1, 6)
+
+
+def test_data_past_the_memory_limit_is_read_in_chunks_and_mapped_from_disk(monkeypatch):
+    class Recorded:
+        shape, dtype, largest = (40, 7, 3), np.float32, 0
+
+        def __getitem__(self, index):
+            part = counting(*self.shape)[index]
+            self.largest = max(self.largest, len(part))
+            return part
+
+    arrays = {"pos": counting(40, 7, 2).astype(float), "y": Recorded(), "mask": counting(40, 7) % 3}
+    expected = read(arrays)
+    monkeypatch.setattr(assembly, "CHUNK_ELEMENTS", 200)
+    monkeypatch.setattr(dataset, "MEMORY_BYTES", 500)
+    arrays = Arrays(arrays | {"y": Recorded()})
+
+    held = dataset.hold(assembly.assemble(arrays, Layout().resolve(arrays)))
+
+    torch.testing.assert_close(whole(held).tensors, expected.tensors, rtol=0, atol=0)
+    assert arrays["y"].largest == 4
+    assert len({item.y.untyped_storage().data_ptr() for item in list(held)[3:]}) == 1

@@ -5,10 +5,10 @@ import zipfile
 from pathlib import Path
 
 import hydra
-import lno_neuralop
 import pytest
 import torch
 
+import lno_neuralop
 from lno_plugin import load
 from tests.helpers import ROOT, TINY_DARCY
 

@@ -2,11 +2,11 @@ import neuralop
 import pytest
 import torch
 import yaml
-from lno_neuralop import LNO, get_model
 from omegaconf import OmegaConf
 from zencfg import ConfigBase
 from zencfg.bunch import Bunch
 
+from lno_neuralop import LNO, get_model
 from tests.invariances import assert_same
 
 SECTION = {"model_arch": "lno", "data_channels": 3, "out_channels": 2, "n_latents": 5}

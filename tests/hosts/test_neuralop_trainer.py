@@ -1,10 +1,8 @@
 import textwrap
 from pathlib import Path
 
-import lno_pyg
 import pytest
 import torch
-from lno_neuralop import LNO, PointCloudProcessor
 from neuralop import H1Loss, LpLoss, Trainer
 from neuralop.data.transforms.data_processors import DefaultDataProcessor
 from neuralop.data.transforms.normalizers import UnitGaussianNormalizer
@@ -13,6 +11,8 @@ from torch.utils.data import DataLoader
 from torch_geometric.data import Data
 from torch_geometric.loader import DataLoader as GraphLoader
 
+import lno_pyg
+from lno_neuralop import LNO, PointCloudProcessor
 from tests.helpers import TINY, TINY_DARCY, metrics
 
 # The Trainer hands every key of a sample to the losses, which warn about it.

@@ -1,12 +1,12 @@
-import lno_pyg
 import pytest
 import torch
-from lno_pyg import LNOConv
 from torch_geometric.data import Batch, Data, InMemoryDataset
 from torch_geometric.nn import SAGEConv, Sequential, to_hetero
 
+import lno_pyg
 from lno_plugin import load
 from lno_plugin.nn import ragged
+from lno_pyg import LNOConv
 from tests.helpers import TINY, metrics
 from tests.invariances import assert_same
 
@@ -109,8 +109,9 @@ def test_under_to_hetero_each_node_type_gets_a_layer_of_its_own():
 
 
 def test_graphgym_builds_a_model_around_the_layer():
-    import lno_pyg.graphgym  # noqa: F401
     from torch_geometric.graphgym import cfg, create_model, set_cfg
+
+    import lno_pyg.graphgym  # noqa: F401
 
     set_cfg(cfg)
     cfg.merge_from_list(["gnn.layer_type", "lnoconv", "gnn.head", "graph", "lno.pos_dim", 2])

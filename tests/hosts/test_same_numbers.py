@@ -1,12 +1,12 @@
 """For equal weights the adapters are the core model, and share its invariances."""
 
-import lno_neuralop
-import lno_pyg
 import pytest
 import torch
 from torch_geometric.data import Batch, Data
 
+import lno_neuralop
 import lno_plugin
+import lno_pyg
 from tests.invariances import CHECKS, assert_same, example
 
 SIZES = {"in_channels": 2, "out_channels": 3, "pos_dim": 2, "param_channels": 3}

@@ -11,7 +11,7 @@ from omegaconf import OmegaConf
 
 from lno_plugin.paths import CONFIGS
 
-GROUPS = ("model", "data", "train")
+GROUPS = ("model", "data", "task", "train")
 
 
 class LNOConfigSource(FileConfigSource):

@@ -21,10 +21,14 @@ model:
     - 1.0
   tile_size: null
   architecture: staged
+task:
+  name: steady
 train:
   minutes: null
   epochs: 10
   batch_size: 4
+  queries: 2048
+  recipe: muon
   lr: 0.01
   weight_decay: 0.03
   precision: fp32

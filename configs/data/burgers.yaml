@@ -1,0 +1,9 @@
+# Periodic Burgers' equation for t from 0 to 1. Use task=rollout or task=spacetime.
+name: burgers
+resolution: 128
+viscosity: 1e-2
+frames: 128
+n_train: 1000
+n_val: 64
+n_test: 128
+seed: 0

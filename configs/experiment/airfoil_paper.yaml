@@ -1,0 +1,7 @@
+# @package _global_
+defaults:
+  - airfoil
+  - override /model: lno_paper
+  - override /train: paper
+
+model: {n_layers: 8, hidden_channels: 128, mlp_layers: 2}

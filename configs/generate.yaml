@@ -1,0 +1,5 @@
+defaults:
+  - data: darcy     # darcy, navier_stokes, burgers or elasticity
+  - _self_
+
+out: ???            # .npz, .pt or HDF5; for elasticity also a folder, which gets VTU files

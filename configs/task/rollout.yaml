@@ -1,0 +1,3 @@
+name: rollout
+window: 4     # frames that the model sees
+steps: null   # frames that are predicted when scoring; by default all the others

@@ -1,0 +1,12 @@
+# The published recipe.
+defaults:
+  - default
+  - _self_
+
+epochs: 500
+batch_size: 4
+queries: 1000000
+recipe: adamw
+lr: 1e-3
+weight_decay: 5e-5
+precision: fp32

@@ -1,0 +1,35 @@
+"""`lno generate`."""
+
+import shlex
+from pathlib import Path
+
+from ..atomic import replacing
+from ..data.formats import WRITERS, by_suffix, meshes
+from ..data.generated import Generated
+from ..pdes.problems import PROBLEMS
+from .config import compose, override
+
+
+def main(arguments: list[str]) -> None:
+    config = compose("generate", arguments)
+    options, out = dict(config["data"]), Path(config["out"]).expanduser()
+    if (name := options.pop("name")) not in PROBLEMS:
+        raise ValueError(f"data: expected one of {', '.join(PROBLEMS)}, got {name!r}")
+    if out.exists():
+        raise FileExistsError(f"out: expected a new file or folder, but {out} exists")
+    data = Generated(name, **options)
+    if out.suffix or data.problem.shared is not None:
+        by_suffix(WRITERS, out)
+        data.write(out, list(data.samples()))
+    else:
+        for index, sample in enumerate(data.samples()):
+            mesh = meshes.build_mesh(sample.pop("pos"), sample.pop("triangles"))
+            with replacing(out / f"{name}_{index:04}.vtu") as partial:
+                meshes.write_mesh(partial, mesh, sample)
+
+    held_out = {"split": "last", "val_size": data.counts["val"], "test_size": data.counts["test"]}
+    reading = {"train": str(out)} | data.problem.layout | held_out
+    overrides = [override(f"data.{key}", value) for key, value in reading.items()]
+    overrides += ["task=rollout"] if "time_axis" in reading else []
+    print(f"Wrote {sum(data.counts.values())} samples to {out}. To train on them:")
+    print(shlex.join(["lno", "train", "data=files", *overrides]))

@@ -1,0 +1,51 @@
+"""A mesh that all training samples share is kept with the run, so new inputs can leave it out."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from .arrays import Arrays
+from .dataset import Dataset
+from .formats import meshes, open_arrays, write_arrays
+from .layout import Layout
+from .samples import SHAREABLE
+from .sources import is_mesh
+
+ARRAYS = "mesh.npz"
+CELLS = "mesh.vtu"
+
+
+def save_shared_mesh(train: Dataset, folder: Path) -> None:
+    first = train.item(0)
+    mesh = {name: t for name, t in first.tensors.items() if name in SHAREABLE}
+    for item in train:
+        own = item.tensors
+        if own.keys() & {"mask", "query_mask"} or any(own[n] is not t for n, t in mesh.items()):
+            return
+    on_output = ["query"] if "query" in mesh else mesh.keys()
+    shaped = {
+        n: t[0].unflatten(0, first.shape) if n in on_output else t[0] for n, t in mesh.items()
+    }
+    write_arrays(folder / ARRAYS, {name: tensor.numpy() for name, tensor in shaped.items()})
+    if is_mesh(first.origin):
+        meshes.write_mesh(folder / CELLS, meshes.read_frames(Path(first.origin))[0][0], {})
+
+
+def on_shared_mesh(arrays: Arrays, layout: Layout, run: Path) -> tuple[Arrays, Layout]:
+    """New inputs that bring no points of their own, with the run's mesh, if it has one."""
+    fields = layout.names("inputs") + layout.names("targets") + layout.names("query_features")
+    # A table's rows are samples, not points, if parameters are all that the model needs.
+    rows_are_samples = arrays.spatial and not arrays.at_cells and layout.params and not fields
+    has_points = "pos" in arrays or any(
+        map(arrays.find, layout.names("pos") + layout.names("axes"))
+    )
+    if not (run / ARRAYS).exists() or (
+        not rows_are_samples and (has_points or (layout.grid_dim and fields))
+    ):
+        return arrays, layout
+    with open_arrays(run / ARRAYS) as stored:
+        mesh = {name: array[...] for name, array in stored.items()}
+    origin = run / CELLS if (run / CELLS).exists() else arrays.origin
+    single = arrays.single and not rows_are_samples
+    located = Arrays(arrays | mesh, str(origin), name=arrays.name, single=single)
+    roles = {name: [name] if name in mesh else [] for name in SHAREABLE}
+    return located, replace(layout, axes=[], **roles)  # type: ignore[arg-type]
