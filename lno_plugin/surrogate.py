@@ -112,6 +112,11 @@ class Surrogate(nn.Module):
             for name, value in inputs.items()
         }
         self._check_shapes(tensors)
+        if self.description.layout.weights and "pos" in tensors and tensors.get("weights") is None:
+            raise ValueError(
+                "weights: expected quadrature weights, as in training, got None; "
+                "for evenly spread points, pass ones"
+            )
         batch = Samples(
             {
                 name: t[None] if t.ndim == {"pos": 2, "query": 2, "weights": 1}.get(name) else t

@@ -184,6 +184,11 @@ class SpaceTime(InTime):
     name: ClassVar[str] = "spacetime"
 
     def new_case(self, item: Samples) -> Samples:
+        if self.steps and self.steps >= len(self.times or ()):
+            raise ValueError(
+                f"steps: expected at most the {len(self.times or ()) - 1} frames that were "
+                f"trained on, got {self.steps}"
+            )
         return replace(
             self._latest(item), times=tuple(self.times or ())[: self.steps and self.steps + 1]
         )

@@ -38,7 +38,9 @@ def main(arguments: list[str] | None = None) -> int:
     except Exception as error:
         if os.environ.get("LNO_TRACEBACK"):
             raise
-        print(f"lno: error: {error or type(error).__name__}", file=sys.stderr)
+        foreseen = isinstance(error, ValueError | OSError | ImportError | FloatingPointError)
+        message = error if foreseen else f"{error!r} (LNO_TRACEBACK=1 shows where)"
+        print(f"lno: error: {message}", file=sys.stderr)
         return 1
     return 0
 

@@ -53,4 +53,4 @@ def reading(origin: object) -> Iterator[None]:
     except ValueError as error:
         raise ValueError(f"{origin}: {error}" if origin else str(error)) from error
     except Exception as error:  # each library has its own errors for a damaged file
-        raise ValueError(f"{origin}: cannot be read: {error or type(error).__name__}") from error
+        raise ValueError(f"{origin}: cannot be read: {error!r}") from error

@@ -70,6 +70,7 @@ def read_splits(
         else:
             members = hold_out(len(whole), sizes, str(split), split_seed)
             samples |= {name: whole.subset(indices) for name, indices in members.items()}
+            members["unused"] = sorted(set(range(len(whole))).difference(*members.values()))
     order = [name for name in ("train", "val", "test", *samples) if name in samples]
     resolved = {key: value for key, value in asdict(layout).items() if key in names}
     return Splits({name: samples[name] for name in order}, layout, members, resolved)
@@ -145,6 +146,9 @@ def _read_members(path: Path, count: int, names: list[str]) -> Members:
         members = {name: list(content[name]) for name in names}
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise ValueError(f"{expected}, got {str(path)!r} ({error!r})") from error
+    # A run's own record accounts for every sample; in changed data its indices mean others.
+    if "unused" in content and (recorded := sum(map(len, content.values()))) != count:
+        raise ValueError(f"{path}: expected the {recorded} samples that it records, got {count}")
     seen: set[int] = set()
     for name, indices in members.items():
         if not indices:

@@ -59,7 +59,8 @@ def test_from_a_folder_of_differing_meshes_to_a_vtu_in_three_commands(lno):
     assert pyvista.read("answer.vtp")["u (m/s)"].mean() == pytest.approx(1.5, abs=0.1)
     lno("predict", "run=run", "input=my runs", "table=my runs/log.csv", "output=all.h5")
     assert read_all("all.h5")["19/u (m/s)"].shape == (115, 3)
-    pyvista.PolyData(truth.points).delaunay_2d().extract_points([0]).save("new.vtu")
+    with pytest.raises(ValueError, match="expected quadrature weights, as in training"):
+        load("run")(None, truth.points, params=[[1.5]])
     np.savez("new.npz", pos=truth.points)
     options = "run=run", "input=new.npz", "table=new.csv", "output=a.vtu"
     assert "weights come from a mesh's cells" in lno("predict", *options, fails=True)

@@ -55,6 +55,7 @@ def test_tables_as_people_save_them_read_alike(tmp_path, text):
         (GERMAN.replace("1234,5", "1.234"), "expected decimal commas"),
         (GERMAN.replace(";4\n", ";n/v\n"), r"u \(m/s\): .* the text 'n/v' in row 2"),
         (CLEAN.replace(",4\n", ",\n"), r"u \(m/s\): expected finite values"),
+        (CLEAN.replace("-2", "#DIV/0!"), "pos: .* the text '#DIV/0!, 0.125' in row 2"),
         (CLEAN[:-8], r"u \(m/s\): expected finite values"),
         (CLEAN.replace(",4\n", ",4,5\n"), "Expected 3 fields"),
         (CLEAN.replace("\n", "\nm,m,m/s\n", 1), "expected one row of names"),

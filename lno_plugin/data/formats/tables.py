@@ -47,7 +47,7 @@ def read_columns(path: Path, as_text: bool = False) -> dict[str, Any]:
     names, start = _header(lines, separator, width)
     if twice := [name for name, n in Counter(names).items() if n > 1 and name]:
         raise ValueError(f"expected distinct column names, got {twice[0]!r} more than once")
-    rows = [line for line in lines[start:] if not line.startswith(("%", "#"))]
+    rows = [line for line in lines[start:] if not re.match(r"%|#(\s|$)", line)]  # #N/A is a cell
     if not rows:
         raise ValueError(f"expected rows below the header {names}, got none")
     if (promised := re.search(r"^% Nodes\W+(\d+)", text, re.M)) and int(promised[1]) != len(rows):
@@ -121,11 +121,11 @@ def _refuse_second_header(before: list[str], names: list[str], separator: str) -
     """A row of units, or of text, between the names and the numbers would pass for the names."""
     cells = _split(before[-1], separator) if before else []
     if separator != _SPACES and len(cells) == len(names) > 2 and all(cells):
-        raise ValueError(f"expected one row of names above the numbers, got {cells} and {names}")
+        raise ValueError(f"expected one row of names and then numbers, got {names} below {cells}")
 
 
 def _is_number(cell: str) -> bool:
-    return bool(re.fullmatch(r"[-+−]?[\d.,]*\d[\d.,]*([eE][-+]?\d+)?", cell))
+    return bool(re.fullmatch(r"[-+−]?[\d.,]*\d[\d.,]*([eE][-+]?\d+)?|nan|-?inf", cell, re.I))
 
 
 def _decimal_comma(rows: list[str], separator: str) -> bool:

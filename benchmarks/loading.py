@@ -1,0 +1,78 @@
+"""The share of a default training run that goes into loading, for each kind of source.
+
+python -m benchmarks.loading
+
+Each source holds the same 500 Darcy samples at 43². Loading is reading them once, plus putting
+the batches together at every step of a 2-minute run.
+"""
+
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import scipy.io
+import xarray
+
+from lno_plugin.cli.config import compose
+from lno_plugin.data import dataset
+from lno_plugin.data.formats import meshes, tables, write_arrays
+from lno_plugin.pdes.problems import darcy
+from lno_plugin.runs import read_data
+from lno_plugin.surrogate import Surrogate
+from lno_plugin.training.job import Job
+from lno_plugin.training.lightning import fit
+from lno_plugin.training.settings import Settings
+
+RUN_SECONDS = 120
+
+
+def write_sources(root: Path) -> None:
+    problem = darcy(43)
+    samples = problem.solve([np.random.default_rng(seed) for seed in range(500)])
+    a, u = (np.stack([sample[name] for sample in samples]) for name in "xy")
+    arrays = {"pos": problem.shared["pos"], "a": a, "u": u}
+    for suffix in ("npz", "pt", "h5"):
+        write_arrays(root / f"all.{suffix}", arrays)
+    scipy.io.savemat(root / "all.mat", arrays)
+    dims = {"pos": "ijd", "a": "sijc", "u": "sijc"}
+    xarray.Dataset({n: (list(dims[n]), array) for n, array in arrays.items()}).to_netcdf(
+        root / "all.nc"
+    )
+    for folder in ("npy", "vtu", "csv"):
+        (root / folder).mkdir()
+    for name, array in arrays.items():
+        np.save(root / f"npy/{name}.npy", array)
+    mesh = meshes.build_mesh(arrays["pos"])
+    for i in range(len(u)):
+        fields = {"a": a[i].ravel(), "u": u[i].ravel()}
+        meshes.write_mesh(root / f"vtu/{i}.vtu", mesh, fields)
+        tables.write_table(root / f"csv/{i}.csv", {"Points": arrays["pos"].reshape(-1, 2)} | fields)
+
+
+def measure(source: Path) -> str:
+    names = ["data=files", f"data.train={source}", "data.inputs=[a]", "data.targets=[u]"]
+    config = compose("train", [*names, "train.epochs=1"])
+    start = time.perf_counter()
+    splits = read_data(config["data"], training=True).samples
+    once = time.perf_counter() - start
+
+    settings = Settings(**config["train"]).resolve(splits["train"], 0)
+    surrogate = Surrogate.for_examples(splits["train"], "lno")
+    job = Job(surrogate, splits["train"], splits["val"].subset([0]), settings, seed=0)
+    start = time.perf_counter()
+    list(job.batches)
+    batches = time.perf_counter() - start
+    fit(job)
+    share = batches / job.history[-1]["seconds"]
+    return f"{once:8.2f} s{share:10.1%}{once / RUN_SECONDS + share:9.1%}"
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        write_sources(root := Path(folder))
+        print(f"{'':18}{'reading':>10}{'batches':>10}{'in all':>9}")
+        for source in sorted(root.iterdir()):
+            print(f"{source.name:18}{measure(source)}")
+        dataset.MEMORY_BYTES = 0
+        print(f"{'all.h5, from disk':18}{measure(root / 'all.h5')}")
