@@ -11,6 +11,7 @@ from .data import Arrays, Dataset, Layout, Samples
 from .data.arrays import reading
 from .data.assembly import assemble
 from .data.dataset import hold
+from .data.samples import collate
 from .data.shared_mesh import on_shared_mesh
 from .data.sources import read_source
 from .surrogate import Surrogate
@@ -29,20 +30,15 @@ def answer(
     if query is not None:
         inputs = _with_queries(inputs, query, replace(layout, targets=[]))
 
-    def predict(batch: Samples) -> Tensor:
-        if not predicted:  # later steps of a rollout are the model's own doing
-            surrogate.check(batch)
-        predicted.append(True)
-        return surrogate.predict(batch)
-
     cases = inputs.map(lambda item: task.new_case(_in_the_runs_space(item, surrogate)))
-    items = iter(cases)
-    for batch in cases.batches():
-        predicted: list[bool] = []
-        fields = surrogate.description.fields
-        for y, item in zip(task.predict(predict, batch), items, strict=False):
+    for items in cases.groups():
+        batch = collate(items)
+        surrogate.check(task.posed(batch))
+        # Samples that are nothing but one and the same mesh make a batch of one.
+        answers = task.predict(surrogate.predict, batch)
+        for y, item in zip(answers.expand(len(items), *answers.shape[1:]), items, strict=True):
             answered = item.updated(y=y[None, : item.output_pos.shape[1]])
-            yield replace(answered, fields=fields, times=item.times[1:])
+            yield replace(answered, fields=surrogate.description.fields, times=item.times[1:])
 
 
 def _inputs(
@@ -50,7 +46,7 @@ def _inputs(
 ) -> Iterator[Samples]:
     for given in read_source(source, table):
         with reading(given.origin):
-            arrays, own = on_shared_mesh(given, layout, run)
+            arrays, own = on_shared_mesh(given, layout, run, has_table=table is not None)
             own = own.adapt(arrays)
             if not own_queries:
                 own = replace(own, query=[], query_features=[], query_mask=[])
@@ -62,18 +58,7 @@ def _with_queries(inputs: Dataset, path: Path, layout: Layout) -> Dataset:
 
     def read(arrays: Arrays) -> Iterator[Samples]:
         with reading(arrays.origin):
-            own = replace(layout, inputs=[], params=[], weights=[], times=[]).adapt(arrays)
-            named = (
-                own.query
-                if own.query
-                else own.pos
-                if all(map(arrays.find, own.names("pos")))
-                else []
-            )
-            if not named and not any(map(arrays.find, own.names("axes"))):
-                named = [next(iter(arrays))] if len(arrays) == 1 else ["query"]
-            own = replace(own, query=named, pos=[], mask=[], axes=[] if named else own.axes)
-            yield from assemble(arrays, own, n_inputs=len(inputs))
+            yield from assemble(arrays, _query_layout(arrays, layout), n_inputs=len(inputs))
 
     queries = hold(chunk for arrays in read_source(path) for chunk in read(arrays))
     if len(queries) not in (1, len(inputs)):
@@ -86,6 +71,19 @@ def _with_queries(inputs: Dataset, path: Path, layout: Layout) -> Dataset:
         return replace(item.updated(**asked.tensors), shape=asked.shape, origin=asked.origin)
 
     return Dataset(len(inputs), joined)
+
+
+def _query_layout(arrays: Arrays, layout: Layout) -> Layout:
+    """The queries are the file's `query`, else its positions, else its only array."""
+    own = replace(layout, inputs=[], params=[], weights=[], times=[]).adapt(arrays)
+
+    def present(role: str) -> list[str]:
+        return own.names(role) if all(map(arrays.find, own.names(role))) else []
+
+    query, axes = present("query") or present("pos"), present("axes")
+    if not query and not axes:
+        query = list(arrays) if len(arrays) == 1 else ["query"]
+    return replace(own, query=query, pos=[], mask=[], axes=[] if query else axes)
 
 
 def _in_the_runs_space(item: Samples, surrogate: Surrogate) -> Samples:

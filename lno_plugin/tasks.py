@@ -42,6 +42,10 @@ class Task:
     def examples(self, data: Dataset) -> Dataset:
         return data.map(self.case)
 
+    def posed(self, case: Samples) -> Samples:
+        """What the model is given first."""
+        return case
+
     def predict(self, predictor: Predictor, case: Samples) -> Tensor:
         return predictor(case)
 
@@ -198,6 +202,9 @@ class SpaceTime(InTime):
         if all(item.times == data.item(0).times for item in data):
             return replace(cases, finish=_unfold)  # after collation, so that meshes stay shared
         return cases.map(_unfold)
+
+    def posed(self, case: Samples) -> Samples:
+        return _unfold(case)
 
     def predict(self, predictor: Predictor, case: Samples) -> Tensor:
         return predictor(_unfold(case)).unflatten(1, (-1, len(case.times) - 1))

@@ -32,4 +32,4 @@ def _next_command(folder: Path, data: dict[str, object]) -> str:
     if data["name"] == "darcy" and isinstance(resolution := data["resolution"], int):
         finer = f"data.resolution={min(2 * resolution - 1, 421)}"
         return shlex.join([program, "evaluate", f"run={folder}", finer])
-    return shlex.join([program, "predict", f"run={folder}", "input=FILE", "output=answer.vtu"])
+    return shlex.join([program, "predict", f"run={folder}", "input=FILE", "output=answer.npz"])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -15,6 +15,7 @@ class Arrays(dict[str, Any]):
         name: What to call the sample, if this is a single one.
         single: Whether this is one sample, whose arrays have no sample axis.
         spatial: Whether `x` and `y` would be coordinates here, not inputs and targets.
+        coordinates: For a table: the columns that were taken for `pos`.
         at_cells: For a mesh: gives its cell data, with the cells' centres as positions.
     """
 
@@ -26,11 +27,12 @@ class Arrays(dict[str, Any]):
         name: str = "",
         single: bool = False,
         spatial: bool = False,
+        coordinates: Sequence[str] = (),
         at_cells: Callable[[], Arrays] | None = None,
     ) -> None:
         super().__init__(arrays)
         self.origin, self.name, self.single = origin, name, single
-        self.spatial, self.at_cells = spatial, at_cells
+        self.spatial, self.coordinates, self.at_cells = spatial, coordinates, at_cells
 
     def find(self, name: str) -> str | None:
         """The name as it is spelled here, where that differs only in letter case."""
@@ -51,6 +53,6 @@ def reading(origin: object) -> Iterator[None]:
     except (FileNotFoundError, ImportError, MemoryError):
         raise
     except ValueError as error:
-        raise ValueError(f"{origin}: {error}" if origin else str(error)) from error
+        raise ValueError(f"{origin}: {error}") from error
     except Exception as error:  # each library has its own errors for a damaged file
         raise ValueError(f"{origin}: cannot be read: {error!r}") from error

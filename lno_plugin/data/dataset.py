@@ -47,18 +47,21 @@ class Dataset:
         return replace(self, item=lambda i: function(self.item(i)))
 
     def batches(self) -> Iterator[Samples]:
-        """All samples in order, in batches of a bounded size and of one set of times."""
-        batch: list[Samples] = []
+        return (self.finish(collate(items)) for items in self.groups())
+
+    def groups(self) -> Iterator[list[Samples]]:
+        """All samples in order, in groups of a bounded size and of one set of times."""
+        group: list[Samples] = []
         longest = 0
         for item in self:
             size = item.n_points * max(len(item.times), 1)
-            full = (len(batch) + 1) * max(longest, size) > POINTS_PER_BATCH
-            if batch and (full or item.times != batch[0].times):
-                yield self.finish(collate(batch))
-                batch, longest = [], 0
-            batch.append(item)
+            full = (len(group) + 1) * max(longest, size) > POINTS_PER_BATCH
+            if group and (full or item.times != group[0].times):
+                yield group
+                group, longest = [], 0
+            group.append(item)
             longest = max(longest, size)
-        yield self.finish(collate(batch))
+        yield group
 
 
 class _Stored(NamedTuple):

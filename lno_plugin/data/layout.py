@@ -88,6 +88,10 @@ class Layout:
         for role, standard in ROLES.items():
             if getattr(self, role) is None and standard in free:
                 roles[role] = [standard]
+        # A column that is to be predicted must not reach the model as a coordinate.
+        predicted = {*map(arrays.find, self.names("targets"))}
+        if self.pos is None and predicted & {*arrays.coordinates}:
+            roles["pos"] = [name for name in arrays.coordinates if name not in predicted]
         return replace(layout, **roles)
 
     def adapt(self, arrays: Arrays) -> Layout:

@@ -30,17 +30,17 @@ def save_shared_mesh(train: Dataset, folder: Path) -> None:
         meshes.write_mesh(folder / CELLS, meshes.read_frames(Path(first.origin))[0][0], {})
 
 
-def on_shared_mesh(arrays: Arrays, layout: Layout, run: Path) -> tuple[Arrays, Layout]:
+def on_shared_mesh(
+    arrays: Arrays, layout: Layout, run: Path, has_table: bool
+) -> tuple[Arrays, Layout]:
     """New inputs that bring no points of their own, with the run's mesh, if it has one."""
     fields = layout.names("inputs") + layout.names("targets") + layout.names("query_features")
-    # A table's rows are samples, not points, if parameters are all that the model needs.
-    rows_are_samples = arrays.spatial and not arrays.at_cells and layout.params and not fields
-    has_points = "pos" in arrays or any(
-        map(arrays.find, layout.names("pos") + layout.names("axes"))
-    )
-    if not (run / ARRAYS).exists() or (
-        not rows_are_samples and (has_points or (layout.grid_dim and fields))
-    ):
+    # A table's rows are samples, not points, if its parameters are all that the model needs.
+    is_table = arrays.spatial and not arrays.at_cells
+    rows_are_samples = is_table and layout.params and not fields and not has_table
+    positions = ["pos", *layout.names("pos"), *layout.names("axes")]
+    has_points = any(map(arrays.find, positions)) or (layout.grid_dim and fields)
+    if not (run / ARRAYS).exists() or (has_points and not rows_are_samples):
         return arrays, layout
     with open_arrays(run / ARRAYS) as stored:
         mesh = {name: array[...] for name, array in stored.items()}

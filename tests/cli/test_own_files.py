@@ -169,3 +169,12 @@ def test_neither_a_constant_coordinate_nor_a_fields_unit_changes_any_error(lno):
     for field in "yq":
         a, b = (metrics(name)["test"]["fields"][field]["rel_l2"] for name in "ab")
         assert b == pytest.approx(a, rel=0.01)
+
+
+def test_inputs_that_are_one_and_the_same_mesh_each_get_an_answer(lno):
+    pos = np.random.default_rng(0).random((12, 9, 2))
+    np.savez("a.npz", pos=pos, y=pos.sum(-1), notes=np.array([{"solver": "mine"}]))
+    lno(*suggested(lno("inspect", "a.npz")), *TINY, "train.epochs=1", "out=run")
+    np.savez("new.npz", pos=pos[[3, 3, 3]])
+    lno("predict", "run=run", "input=new.npz", "output=b.npz")
+    np.testing.assert_allclose(read_all("b.npz")["y"], load("run")(None, pos[[3] * 3]), rtol=1e-5)

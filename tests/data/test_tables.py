@@ -72,3 +72,9 @@ def test_what_is_ambiguous_or_broken_is_named(tmp_path, text, message):
 def test_written_names_stay_text_in_a_spreadsheet(tmp_path):
     tables.write_table(tmp_path / "a.csv", {"=A1": np.array([-1.0]), "sample": np.array(["@x"])})
     assert (tmp_path / "a.csv").read_text().split() == ["'=A1,sample", "-1.0,'@x"]
+
+
+def test_a_target_column_is_never_a_coordinate_too(tmp_path):
+    (tmp_path / "t.csv").write_text(CLEAN)
+    with open_arrays(tmp_path / "t.csv") as arrays:
+        assert Layout(targets="Y").resolve(arrays).pos == ["x"]

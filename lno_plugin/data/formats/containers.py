@@ -24,7 +24,8 @@ def open_npy(path: Path, stack: ExitStack) -> Named:
 
 def open_npz(path: Path, stack: ExitStack) -> Named:
     archive = np.lib.npyio.NpzFile(stack.enter_context(path.open("rb")), allow_pickle=False)
-    return {name: _Member(archive, name) for name in archive.files}
+    names = [name[:-4] for name in archive.zip.namelist() if name.endswith(".npy")]
+    return {name: _Member(archive, name) for name in names}
 
 
 class _Member:
@@ -32,13 +33,15 @@ class _Member:
 
     def __init__(self, archive: Any, name: str) -> None:
         self._archive, self._name = archive, name
+        with archive.zip.open(f"{name}.npy") as file:
+            npy = np.lib.format
+            is_old = npy.read_magic(file) == (1, 0)
+            read_header = npy.read_array_header_1_0 if is_old else npy.read_array_header_2_0
+            self.shape, _, self.dtype = read_header(file)
 
     @cached_property
     def _array(self) -> Any:
         return self._archive[self._name]
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._array, name)
 
     def __getitem__(self, index: Any) -> Any:
         return self._array[index]

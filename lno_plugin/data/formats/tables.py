@@ -24,14 +24,19 @@ def open_table(path: Path, stack: ExitStack) -> Arrays:
     `U:1` a vector `U`, and COMSOL's `u @ t=0.1` columns a series `u` with its `time`."""
     columns = read_columns(path)
     arrays = columns | _vectors(columns) | _series(columns)
+    coordinates = [] if "pos" in arrays else _coordinates(columns)
+    if coordinates:
+        arrays["pos"] = np.stack([columns[name] for name in coordinates], axis=-1)
+    return Arrays(arrays, single=True, spatial=True, coordinates=coordinates)
+
+
+def _coordinates(columns: dict[str, Any]) -> list[str]:
     for pattern in _COORDINATES:
-        found = {
-            m[1].lower(): c for n, c in columns.items() if (m := re.fullmatch(pattern, n, re.I))
-        }
-        if found:
-            arrays.setdefault("pos", np.stack([found[axis] for axis in sorted(found)], axis=-1))
-            break
-    return Arrays(arrays, single=True, spatial=True)
+        if found := {
+            m[1].lower(): name for name in columns if (m := re.fullmatch(pattern, name, re.I))
+        }:
+            return [found[axis] for axis in sorted(found)]
+    return []
 
 
 def read_columns(path: Path, as_text: bool = False) -> dict[str, Any]:
@@ -152,11 +157,10 @@ def _numbers(columns: dict[str, Any], decimal_comma: bool) -> dict[str, Any]:
             arrays[name] = column.to_numpy(float)
             continue
         text = column.fillna("nan").astype(str).str.strip().str.replace("−", "-")
-        if decimal_comma:  # a point is then no part of a number
-            text = text.where(text.str.contains(".", regex=False), text.str.replace(",", "."))
-            mixed = column.astype(str).str.contains(".", regex=False) & text.map(_is_number)
-            if mixed.any():
-                raise ValueError(f"{name}: expected decimal commas, got {text[mixed].iloc[0]!r}")
+        if decimal_comma:
+            if mixed := [cell for cell in text if "." in cell and _is_number(cell)]:
+                raise ValueError(f"{name}: expected decimal commas, got {mixed[0]!r}")
+            text = text.str.replace(",", ".")
         try:
             arrays[name] = text.to_numpy(str).astype(float)
         except ValueError:
