@@ -23,7 +23,7 @@ def open_npy(path: Path, stack: ExitStack) -> Named:
 
 
 def open_npz(path: Path, stack: ExitStack) -> Named:
-    archive = np.lib.npyio.NpzFile(stack.enter_context(path.open("rb")), allow_pickle=False)
+    archive: Any = np.lib.npyio.NpzFile(stack.enter_context(path.open("rb")), allow_pickle=False)
     names = [name[:-4] for name in archive.zip.namelist() if name.endswith(".npy")]
     return {name: _Member(archive, name) for name in names}
 
