@@ -10,7 +10,8 @@ from torch import Tensor, nn
 from . import registry, tasks
 from .data import Dataset, Layout, Samples
 from .data.checks import check_values
-from .data.scaling import SCALED, Scaler, fit_scalers, varying_axes, warn_if_unfamiliar
+from .data.samples import SIZE_OF
+from .data.scaling import Scaler, fit_scalers, scaler_of, varying_axes, warn_if_unfamiliar
 from .nn.shapes import check_shapes
 
 
@@ -55,7 +56,7 @@ class Surrogate(nn.Module):
         self.description = replace(description, options=options)
         self.task = tasks.from_config(description.task)
         self.scalers: Mapping[str, Scaler] = nn.ModuleDict(  # type: ignore[assignment]
-            {name: Scaler(channels[size]) for name, size in SCALED.items() if channels[size]}
+            {name: Scaler(channels[size]) for name, size in SIZE_OF.items() if channels[size]}
         )
 
     @classmethod
@@ -139,7 +140,7 @@ class Surrogate(nn.Module):
         dtype, axes = next(self.model.parameters()).dtype, self.description.axes
         scaled = dict(batch.updated(y=None).tensors)
         for name, tensor in scaled.items():
-            if (key := "pos" if name == "query" else name) in self.scalers:
+            if (key := scaler_of(name)) in self.scalers:
                 values = self.scalers[key](tensor).to(dtype)
                 flat = key == "pos" and len(axes) < values.shape[-1]
                 scaled[name] = values[..., axes] if flat else values
@@ -147,6 +148,4 @@ class Surrogate(nn.Module):
 
     def _in_units(self, u: Tensor, batch: Samples) -> Tensor:
         dtype = torch.promote_types(u.dtype, batch.output_pos.dtype)
-        y = self.scalers["y"].inverse(u).to(dtype)
-        real = batch.updated(y=y).real("y")
-        return y if real is None else y.where(real[..., None], 0)
+        return batch.zero_padding(self.scalers["y"].inverse(u).to(dtype))

@@ -220,14 +220,11 @@ def _unfold(case: Samples) -> Samples:
     def repeated(tensor: Tensor | None) -> Tensor | None:
         return None if tensor is None else tensor.repeat_interleave(len(case.times) - 1, dim=1)
 
-    real = case.tensors.get("query_mask")
-    if "query" not in case.tensors and (mask := case.tensors.get("mask")) is not None:
-        real = mask if real is None else mask & real
     unfolded = case.updated(
         pos=in_time(case.tensors["pos"], case.times[:1]),
         query=in_time(case.output_pos, case.times[1:]),
         query_features=repeated(case.tensors.get("query_features")),
-        query_mask=repeated(real),
+        query_mask=repeated(case.output_mask),
         y=case.y.flatten(1, 2) if "y" in case.tensors else None,
     )
     return replace(unfolded, times=(), shape=(-1,))

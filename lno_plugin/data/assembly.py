@@ -7,12 +7,13 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from ..nn.shapes import SHAREABLE
 from . import geometry
 from .arrays import Arrays
 from .checks import check_values
 from .geometry import Shape
 from .layout import ROLES, Layout
-from .samples import SHAREABLE, Samples
+from .samples import Samples
 from .views import FIELDS, View
 
 CHUNK_ELEMENTS = 2**24

@@ -11,8 +11,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..nn.shapes import SHAREABLE
 from ..paths import cache_folder
-from .samples import SHAREABLE, Samples, collate
+from .samples import Samples, collate
 
 MEMORY_BYTES = 2**31
 POINTS_PER_BATCH = 2**16

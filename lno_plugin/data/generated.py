@@ -13,7 +13,7 @@ from ..pdes.problems import PROBLEMS, Named, Problem, check_range
 from ..registry import call
 from .arrays import Arrays
 from .formats import open_arrays, write_arrays
-from .sources import groups, read_source
+from .sources import as_groups, groups, read_source
 from .splits import Splits, read_splits
 
 # Part of every cache file's name: raise it when a generator's output changes.
@@ -54,7 +54,7 @@ class Generated:
     def write(self, path: Path, samples: list[Named]) -> None:
         """Stacked, or with a numbered group for each sample if their meshes differ."""
         if self.problem.shared is None:
-            arrays = {f"{i}/{name}": a for i, s in enumerate(samples) for name, a in s.items()}
+            arrays = as_groups(samples)
         else:
             arrays = {name: np.stack([sample[name] for sample in samples]) for name in samples[0]}
             arrays |= _single_precision(self.problem.shared)

@@ -9,7 +9,7 @@ import numpy as np
 from ..atomic import replacing
 from .formats import WRITERS, by_suffix, meshes, tables, write_arrays
 from .samples import Samples
-from .sources import is_mesh
+from .sources import as_groups, is_mesh
 
 Named = dict[str, Any]
 
@@ -81,8 +81,7 @@ def _write_stacked(path: Path, items: list[Samples]) -> None:
     samples = [{"pos": _pos(item)} | _fields(item) for item in items]
     times = [{"time": np.array(item.times)} if item.times else {} for item in items]
     if len({(item.shape, item.times) for item in items}) > 1:
-        groups = enumerate(sample | time for sample, time in zip(samples, times, strict=True))
-        write_arrays(path, {f"{i}/{name}": a for i, group in groups for name, a in group.items()})
+        write_arrays(path, as_groups(s | t for s, t in zip(samples, times, strict=True)))
         return
     shared = all(np.array_equal(sample["pos"], samples[0]["pos"]) for sample in samples)
     names = samples[0].keys() - ({"pos"} if shared else set())

@@ -10,6 +10,8 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
+from ..nn.shapes import SHAREABLE
+
 # The mask that says which entries of each per-point tensor are real.
 MASK_OF = {
     "x": "mask",
@@ -19,7 +21,14 @@ MASK_OF = {
     "query_features": "query_mask",
     "y": "query_mask",
 }
-SHAREABLE = ("pos", "query", "weights")
+# The model size that counts each tensor's channels.
+SIZE_OF = {
+    "x": "in_channels",
+    "y": "out_channels",
+    "pos": "pos_dim",
+    "params": "param_channels",
+    "query_features": "query_channels",
+}
 
 
 @dataclass(frozen=True)
@@ -80,24 +89,27 @@ class Samples:
     @property
     def channels(self) -> dict[str, int]:
         """The sizes that a model for these samples is built with."""
-        sizes = {
-            "in_channels": "x",
-            "out_channels": "y",
-            "pos_dim": "pos",
-            "param_channels": "params",
-            "query_channels": "query_features",
-        }
         return {
             size: self.tensors[name].shape[-1] if name in self.tensors else 0
-            for size, name in sizes.items()
+            for name, size in SIZE_OF.items()
         }
+
+    @property
+    def output_mask(self) -> Tensor | None:
+        """Without queries, the answer is padded wherever the observed points are."""
+        mask = self.tensors.get("query_mask")
+        if "query" in self.tensors or "mask" not in self.tensors:
+            return mask
+        return self.tensors["mask"] if mask is None else mask & self.tensors["mask"]
+
+    def zero_padding(self, output: Tensor) -> Tensor:
+        mask = self.output_mask
+        return output if mask is None else output.where(spread_mask(mask, output), 0)
 
     def real(self, name: str) -> Tensor | None:
         """Where the named tensor is not padding, (samples or 1, points); None for everywhere."""
         mask_name = MASK_OF.get(name, "")
-        mask = self.tensors.get(mask_name)
-        if mask_name == "query_mask" and "query" not in self.tensors and "mask" in self.tensors:
-            mask = self.tensors["mask"] if mask is None else mask & self.tensors["mask"]
+        mask = self.output_mask if mask_name == "query_mask" else self.tensors.get(mask_name)
         if mask is None:
             return None
         count = len(self.tensors[name])

@@ -6,16 +6,8 @@ from collections.abc import Iterable, Mapping
 import torch
 from torch import Tensor, nn
 
-from .samples import Samples
+from .samples import SIZE_OF, Samples
 
-# Each normalised tensor, and the size that counts its channels. Queries go with `pos`.
-SCALED = {
-    "x": "in_channels",
-    "y": "out_channels",
-    "pos": "pos_dim",
-    "params": "param_channels",
-    "query_features": "query_channels",
-}
 # An axis this much shorter than the longest is constant up to rounding.
 _FLAT = 1e-12
 # Inputs are reported if they lie outside the training range by this share of it.
@@ -69,11 +61,16 @@ class Scaler(nn.Module):
         return values * self.scale + self.shift
 
 
+def scaler_of(tensor: str) -> str:
+    """Queries and observed points lie in one space."""
+    return "pos" if tensor == "query" else tensor
+
+
 def fit_scalers(batches: Iterable[Samples]) -> dict[str, Scaler]:
     scalers: dict[str, Scaler] = {}
     for batch in batches:
         for name, tensor in batch.tensors.items():
-            if (key := "pos" if name == "query" else name) in SCALED:
+            if (key := scaler_of(name)) in SIZE_OF:
                 scalers.setdefault(key, Scaler(tensor.shape[-1])).observe(batch.values(name))
     scalers["pos"].fit_box()
     return scalers
@@ -87,7 +84,7 @@ def varying_axes(box: Scaler) -> list[int]:
 def warn_if_unfamiliar(batch: Samples, scalers: Mapping[str, Scaler]) -> None:
     """A model that extrapolates gives plausible answers that mean nothing."""
     for name in batch.tensors:
-        key = "pos" if name == "query" else name
+        key = scaler_of(name)
         if key not in _FAR or not len(values := batch.values(name).detach()):
             continue
         low, high = scalers[key].low.cpu(), scalers[key].high.cpu()

@@ -3,11 +3,11 @@
 from dataclasses import replace
 from pathlib import Path
 
+from ..nn.shapes import SHAREABLE
 from .arrays import Arrays
 from .dataset import Dataset
 from .formats import meshes, open_arrays, write_arrays
 from .layout import Layout
-from .samples import SHAREABLE
 from .sources import is_mesh
 
 ARRAYS = "mesh.npz"

@@ -3,7 +3,7 @@
 import glob
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -68,6 +68,11 @@ def groups(arrays: Arrays) -> Iterator[Arrays]:
         members[group][rest] = array
     for group in sorted(members, key=int):
         yield Arrays(members[group], f"{arrays.origin}, group {group}", name=group, single=True)
+
+
+def as_groups(samples: Iterable[dict[str, Any]]) -> dict[str, Any]:
+    """The names under which `groups` finds these samples again."""
+    return {f"{i}/{name}": a for i, sample in enumerate(samples) for name, a in sample.items()}
 
 
 def is_mesh(origin: str) -> bool:

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-_SHAREABLE = ("pos", "query", "weights")
+SHAREABLE = ("pos", "query", "weights")
 _AXES = {
     "x": ("points", "in_channels"),
     "pos": ("points", "pos_dim"),
@@ -47,7 +47,7 @@ def _check_absent(name: str, sizes: dict[str, int]) -> None:
 def _check_present(name: str, shape: tuple[int, ...], sizes: dict[str, int]) -> None:
     axes = ("batch", *_AXES[name])
     own = shape
-    if name in _SHAREABLE and (len(shape) == len(axes) - 1 or shape[: -len(axes) + 1] == (1,)):
+    if name in SHAREABLE and (len(shape) == len(axes) - 1 or shape[: -len(axes) + 1] == (1,)):
         axes = axes[1:]
         own = shape[-len(axes) :]
     found = dict(zip(axes, own, strict=False))
@@ -60,5 +60,5 @@ def _check_present(name: str, shape: tuple[int, ...], sizes: dict[str, int]) -> 
 
 def _expected(name: str, sizes: dict[str, int]) -> str:
     batch, *rest = (f"{a}={sizes[a]}" if a in sizes else a for a in ("batch", *_AXES[name]))
-    shared = f" or, if shared, ({', '.join(rest)})" if name in _SHAREABLE else ""
+    shared = f" or, if shared, ({', '.join(rest)})" if name in SHAREABLE else ""
     return f"shape ({batch}, {', '.join(rest)}){shared}"

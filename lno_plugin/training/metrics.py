@@ -7,7 +7,6 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from ..data import Samples
-from ..data.samples import spread_mask
 from ..data.scaling import Scaler
 
 
@@ -84,9 +83,7 @@ def _relative(error: Tensor, truth: Tensor, samples: Samples) -> Tensor:
 
 def _norms(values: Tensor, samples: Samples) -> Tensor:
     """(samples, fields), over the real points; in float64, where squares do not overflow."""
-    if (real := samples.real("y")) is not None:
-        values = values.where(spread_mask(real, values), 0)
-    fields = values.split([*samples.fields.values()], dim=-1)
+    fields = samples.zero_padding(values).split([*samples.fields.values()], dim=-1)
     norms = [torch.linalg.vector_norm(f.flatten(1), dim=1, dtype=torch.float64) for f in fields]
     return torch.stack(norms, dim=1)
 
