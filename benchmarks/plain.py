@@ -78,38 +78,50 @@ class PlainLNO(nn.Module):
         return self.out_mlp(scores.softmax(dim=2) @ z)
 
 
-def plain_staged(
+def plain_rotary(
     weights: Mapping[str, Tensor], x: Tensor, pos: Tensor, query: Tensor, n_heads: int
 ) -> Tensor:
     """The default model at its default depth, on the unit box, from its `state_dict`."""
     w = {name.removeprefix("network."): tensor for name, tensor in weights.items()}
 
     def linear(name: str, h: Tensor) -> Tensor:
-        return F.linear(h, w[f"{name}.weight"], w.get(f"{name}.bias"))
+        return F.linear(h, w[f"{name}.weight"], w[f"{name}.bias"])
 
     def norm(name: str, h: Tensor) -> Tensor:
         return F.layer_norm(h, h.shape[-1:], w[f"{name}.weight"], w[f"{name}.bias"])
 
+    def as_complex(h: Tensor) -> Tensor:
+        return torch.complex(*h.chunk(2, dim=-1))
+
+    def as_real(h: Tensor) -> Tensor:
+        return torch.cat([h.real, h.imag], dim=-1)
+
+    def turned(h: Tensor, sign: int) -> Tensor:
+        heads = as_complex(h.unflatten(-1, (n_heads, -1)))
+        return as_real(heads * torch.exp(sign * 1j * w["trunk.attention_angles"])).flatten(2)
+
     def block(name: str, z: Tensor) -> Tensor:
-        q, k, v = linear(f"{name}.qkv", norm(f"{name}.attention_norm", z)).chunk(3, dim=-1)
-        z = z + linear(f"{name}.projection", attention(q, k, v, n_heads))
+        qkv = linear(f"{name}.qkv", norm(f"{name}.attention_norm", z))
+        q, k, v = (turned(part, 1) for part in qkv.chunk(3, dim=-1))
+        z = z + linear(f"{name}.projection", turned(attention(q, k, v, n_heads), -1))
         hidden = F.gelu(linear(f"{name}.mlp.0", norm(f"{name}.mlp_norm", z)))
         return z + linear(f"{name}.mlp.2", hidden)
 
     n = pos.shape[1]
     p = 2 * torch.cat([pos, query], dim=1) - 1
-    h = torch.sin(12 * linear("trunk.0", p))
-    h = linear("trunk.2", h + F.gelu(linear("trunk.1.0", h)))
-    y = linear("branch.3", F.gelu(linear("branch.0", torch.cat([p[:, :n], x], dim=-1))))
-    z = 0
-    for stage in sorted(name.removesuffix(".identity") for name in w if "identity" in name):
-        distance = (p[:, :, None] - w[f"{stage}.anchors.places"]).square().sum(-1)
-        reach = w[f"{stage}.anchors.log_reach"][:, 0].exp()
-        scores = linear(f"{stage}.scores", h) - distance / reach**2
-        values = linear(f"{stage}.to_tokens", h[:, :n] + y * (1 + h[:, :n]))
-        z = z + scores[:, :n].softmax(dim=1).mT @ values + w[f"{stage}.identity"]
-        z = block(f"{stage}.blocks.0", z)
-        u = linear(f"{stage}.to_points", scores.softmax(dim=2) @ norm(f"{stage}.norm", z))
-        h = h + u * (1 + h)
+    offsets = p[:, :, None] - w["trunk.places"]  # (batch, points, tokens, d)
+    scores = (-offsets.square().sum(-1) / w["trunk.log_reach"][:, 0].exp() ** 2).clamp_min(-40)
+    waves = torch.exp(1j * (offsets @ w["trunk.frequencies"].T) / w["trunk.spacing"])
+    encoder = scores[:, :n].softmax(dim=1)[..., None] * waves[:, :n]
+    decoder = scores.softmax(dim=2)[..., None] * waves.conj()
+
+    y = F.gelu(linear("branch.input", torch.cat([p[:, :n], x], dim=-1)))
+    z, h = 0, y.new_zeros(*p.shape[:2], y.shape[-1])
+    for stage in ("stages.0", "stages.1"):
+        pooled = (encoder * (y + h[:, :n])[:, :, None]).sum(1)
+        z = z + linear(f"{stage}.to_tokens", as_real(pooled))
+        z = block(f"{stage}.blocks.1", block(f"{stage}.blocks.0", z))
+        h = h + (decoder * as_complex(linear(f"{stage}.to_points", z))[:, None]).sum(2).real
         h = h + F.gelu(linear(f"{stage}.mlp.0", h))
-    return linear("head.3", F.gelu(linear("head.0", h[:, n:])))
+    h = F.gelu(linear("head.0", h[:, n:]))
+    return linear("head.3", h + F.gelu(linear("head.2.0", h)))

@@ -1,9 +1,10 @@
+# What is null follows from the data and the budget; see docs/benchmarks.md.
 name: lno
-hidden_channels: 64   # width of the tokens
-point_channels: null  # width at the points; half of hidden_channels by default
-n_latents: 32         # tokens
-n_layers: 1           # Transformer blocks in each stage
+hidden_channels: null # width of the tokens
+point_channels: null  # width at the points
+n_latents: null       # tokens
+n_layers: null        # Transformer blocks in each stage
+n_stages: null        # rounds of encode, transform and decode
 n_heads: 4            # attention heads in each block
-n_stages: 3           # rounds of encode, transform and decode
-mlp_layers: 1         # depth of the trunk, the branch and the head
+mlp_layers: 1         # depth of the networks at the points
 tile_size: null       # points handled at once; by default from the batch, width and device

@@ -4,9 +4,14 @@ from typing import NamedTuple
 
 from torch import nn
 
-from .layers import ExactLinear, Residual, Waves
+from .layers import Embedding, Residual
 from .network import Network
-from .stages import AnchoredStage, PublishedStage
+from .products import ExactLinear, Linear
+from .stages import RotaryStage, Stage
+from .trunks import Anchors, ScoreNetworks
+
+MAX_LAYERS = 1024
+MAX_PARAMETERS = 2**32
 
 
 class Sizes(NamedTuple):
@@ -30,35 +35,38 @@ def build(architecture: str, sizes: Sizes) -> Network:
         least = 0 if name in may_be_zero else 1
         if type(size) is not int or size < least:
             raise ValueError(f"{name}: expected an integer of at least {least}, got {size!r}")
+    width = max(sizes.hidden_channels, sizes.point_channels)
+    layers = sizes.n_stages * (sizes.n_layers + 1) + sizes.mlp_layers
+    if layers > MAX_LAYERS or width * (8 * width * layers + sum(sizes)) > MAX_PARAMETERS:
+        raise ValueError(
+            f"expected at most {MAX_LAYERS} layers and {MAX_PARAMETERS:,} parameters, got {sizes}"
+        )
     if sizes.hidden_channels % sizes.n_heads:
         raise ValueError(
             f"hidden_channels: expected a multiple of n_heads={sizes.n_heads}, "
             f"got {sizes.hidden_channels}"
         )
-    if architecture == "staged":
-        return _staged(sizes)
+    if architecture == "rotary":
+        return _rotary(sizes)
     if architecture in ("paper", "paper_untied"):
         return _published(sizes, tied=architecture == "paper")
-    raise ValueError(f"architecture: expected staged, paper or paper_untied, got {architecture!r}")
+    raise ValueError(f"architecture: expected rotary, paper or paper_untied, got {architecture!r}")
 
 
-def _staged(s: Sizes) -> Network:
-    width = s.point_channels
+def _rotary(s: Sizes) -> Network:
+    width, head_width = s.point_channels, s.hidden_channels // s.n_heads
+    if head_width % 2:
+        raise ValueError(
+            f"hidden_channels: expected an even number for each of n_heads={s.n_heads}, "
+            f"got {s.hidden_channels}"
+        )
     return Network(
-        trunk=nn.Sequential(
-            Waves(s.pos_dim, width), Residual(width, s.mlp_layers), nn.Linear(width, width)
-        ),
-        branch=nn.Sequential(
-            *_embedding(s.pos_dim + s.in_channels, width, s.mlp_layers - 1),
-            nn.Linear(width, width),
-        ),
+        trunk=Anchors(s.n_latents, s.pos_dim, width, head_width),
+        branch=Embedding(s.pos_dim + s.in_channels, width, s.mlp_layers - 1),
         stages=[
-            AnchoredStage(width, s.hidden_channels, s.n_layers, s.n_heads, s.n_latents, s.pos_dim)
-            for _ in range(s.n_stages)
+            RotaryStage(width, s.hidden_channels, s.n_layers, s.n_heads) for _ in range(s.n_stages)
         ],
-        head=nn.Sequential(
-            nn.Linear(width, width), *_readout(width, s.out_channels, s.mlp_layers - 1)
-        ),
+        head=nn.Sequential(Linear(width, width), *_readout(width, s.out_channels, s.mlp_layers)),
         embed_params=_optional(s.param_channels, s.hidden_channels),
         embed_features=_optional(s.query_channels, width),
     )
@@ -72,17 +80,13 @@ def _published(s: Sizes, tied: bool) -> Network:
             f"got n_stages={s.n_stages} and point_channels={s.point_channels}"
         )
     return Network(
-        trunk=_embedding(s.pos_dim, width, s.mlp_layers),
-        branch=_embedding(s.pos_dim + s.in_channels, width, s.mlp_layers),
-        stages=[PublishedStage(width, s.n_layers, s.n_heads, s.n_latents, s.mlp_layers, tied)],
+        trunk=ScoreNetworks(s.pos_dim, width, s.n_latents, s.mlp_layers, tied),
+        branch=Embedding(s.pos_dim + s.in_channels, width, s.mlp_layers),
+        stages=[Stage(width, width, s.n_layers, s.n_heads)],
         head=_readout(width, s.out_channels, s.mlp_layers),
         embed_params=_optional(s.param_channels, width),
         embed_features=_optional(s.query_channels, width),
     )
-
-
-def _embedding(channels: int, width: int, depth: int) -> nn.Sequential:
-    return nn.Sequential(ExactLinear(channels, width), nn.GELU(), Residual(width, depth))
 
 
 def _optional(channels: int, width: int) -> nn.Module | None:

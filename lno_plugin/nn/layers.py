@@ -1,43 +1,55 @@
 """The small networks that the operator is assembled from."""
 
+from __future__ import annotations
+
+from typing import NamedTuple
+
 import torch
 import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor, nn
 
-
-def exact_linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """A linear map that autocast leaves alone: bfloat16 cannot tell nearby points apart."""
-    with torch.autocast(x.device.type, enabled=False):
-        return F.linear(x.to(weight.dtype), weight, bias)
-
-
-class ExactLinear(nn.Linear):
-    """A Linear in the weights' own precision, for coordinates and for the final output."""
-
-    def forward(self, x: Tensor) -> Tensor:
-        return exact_linear(x, self.weight, self.bias)
-
-
-class Waves(nn.Linear):
-    """sin(ω (W p + b)) for p in [-1, 1]: learned plane waves, a few periods across the domain."""
-
-    OMEGA = 12.0
-
-    def forward(self, pos: Tensor) -> Tensor:
-        return exact_linear(pos, self.OMEGA * self.weight, self.OMEGA * self.bias).sin()
+from .products import ExactLinear, Linear, reduced
 
 
 class Residual(nn.ModuleList):
     """`depth` times h ← h + GELU(W h + b)."""
 
     def __init__(self, width: int, depth: int) -> None:
-        super().__init__(nn.Linear(width, width) for _ in range(depth))
+        super().__init__(Linear(width, width) for _ in range(depth))
 
     def forward(self, h: Float[Tensor, "*points width"]) -> Float[Tensor, "*points width"]:
         for layer in self:
             h = h + F.gelu(layer(h))
         return h
+
+
+class Embedding(nn.Module):
+    """From a few channels, such as coordinates, to `width`."""
+
+    def __init__(self, channels: int, width: int, depth: int) -> None:
+        super().__init__()
+        self.input = ExactLinear(channels, width)
+        self.hidden = Residual(width, depth)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.hidden(F.gelu(reduced(self.input(x))))
+
+
+class Rotation(NamedTuple):
+    """Turns pairs of channels, each with one partner in either half of the last axis."""
+
+    cos: Tensor
+    sin: Tensor
+
+    @classmethod
+    def by(cls, angles: Tensor) -> Rotation:
+        cos, sin = angles.cos(), angles.sin()
+        return cls(torch.cat([cos, cos], dim=-1), torch.cat([-sin, sin], dim=-1))
+
+    def turn(self, x: Tensor, direction: int = 1) -> Tensor:
+        partners = x.roll(x.shape[-1] // 2, -1)
+        return torch.addcmul(x * self.cos, partners, self.sin, value=direction)
 
 
 class LatentBlock(nn.Module):
@@ -47,49 +59,19 @@ class LatentBlock(nn.Module):
         super().__init__()
         self.n_heads = n_heads
         self.attention_norm = nn.LayerNorm(width)
-        self.qkv = nn.Linear(width, 3 * width)
-        self.projection = nn.Linear(width, width)
+        self.qkv = Linear(width, 3 * width)
+        self.projection = Linear(width, width)
         self.mlp_norm = nn.LayerNorm(width)
-        self.mlp = nn.Sequential(
-            nn.Linear(width, 2 * width), nn.GELU(), nn.Linear(2 * width, width)
-        )
+        self.mlp = nn.Sequential(Linear(width, 2 * width), nn.GELU(), Linear(2 * width, width))
 
     def forward(
-        self, z: Float[Tensor, "batch tokens width"]
+        self, z: Float[Tensor, "batch tokens width"], places: Rotation | None = None
     ) -> Float[Tensor, "batch tokens width"]:
+        """Turned by their `places`, tokens see each other by their offsets."""
         qkv = self.qkv(self.attention_norm(z)).unflatten(-1, (3, self.n_heads, -1))
-        attended = F.scaled_dot_product_attention(*qkv.permute(2, 0, 3, 1, 4))
-        z = z + self.projection(attended.transpose(1, 2).flatten(2))
+        qkv = qkv if places is None else places.turn(qkv.flatten(2, 3)).view_as(qkv)
+        heads = (part.transpose(1, 2) for part in qkv.unbind(2))
+        attended = F.scaled_dot_product_attention(*heads).transpose(1, 2)
+        attended = attended if places is None else places.turn(attended, -1)
+        z = z + self.projection(attended.flatten(2))
         return z + self.mlp(self.mlp_norm(z))
-
-
-class Anchors(nn.Module):
-    """A learned place aₘ and reach σₘ for each token; scores -‖p - aₘ‖² / σₘ² for p in [-1, 1]."""
-
-    def __init__(self, n_latents: int, pos_dim: int) -> None:
-        super().__init__()
-        self.places = nn.Parameter(torch.empty(n_latents, pos_dim))
-        self.log_reach = nn.Parameter(torch.empty(n_latents, 1))
-        self.reset_parameters()
-
-    @torch.no_grad()
-    def reset_parameters(self) -> None:
-        n_latents, pos_dim = self.places.shape
-        self.places.copy_(2 * _spread(n_latents, pos_dim) - 1)
-        self.log_reach.fill_(2 / n_latents ** (1 / pos_dim)).log_()
-
-    def forward(self, pos: Float[Tensor, "batch points d"]) -> Float[Tensor, "batch points tokens"]:
-        # With the square expanded this is one product, and no points × tokens × d tensor.
-        sharpness = (-2 * self.log_reach).exp()
-        weight = torch.cat([2 * self.places * sharpness, -sharpness], dim=-1)
-        bias = -(self.places.square() * sharpness).sum(-1)
-        return exact_linear(torch.cat([pos, pos.square().sum(-1, True)], dim=-1), weight, bias)
-
-
-def _spread(count: int, dim: int) -> Tensor:
-    """Evenly spread points in the unit box, for any count: a generalised golden-ratio lattice."""
-    ratio = 2.0
-    for _ in range(32):
-        ratio = (1 + ratio) ** (1 / dim)
-    steps = torch.tensor([1 / count] + [ratio**-axis for axis in range(1, dim)])
-    return ((torch.arange(count)[:, None] + 0.5) * steps) % 1

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, Self
 
 import torch
@@ -11,15 +12,17 @@ from torch import Tensor, nn
 
 from . import architectures, reference
 from .box import Bounds, Box
+from .padding import log_weights, zero_padding
 from .shapes import check_shapes
+from .stages import Frame
 from .tiling import Footprint, Points, Tiles
 
 
 class LNO(nn.Module):
     """Maps values at N observed points to values at any Q queries, through M latent tokens.
 
-    A trunk embeds positions and a branch embeds the observations as Y. Each stage scores the
-    points against the tokens (S), encodes Z = softmax(S over points)ᵀ Y, transforms Z with
+    A trunk scores positions against the tokens (S), and a branch embeds the observations as Y.
+    Each stage encodes Z = softmax(S over points)ᵀ Y, transforms Z with
     Transformer blocks and decodes U = softmax(S over tokens) Z. A head gives the output.
     A query needs nothing but its position, and the cost is linear in N and Q.
 
@@ -27,20 +30,20 @@ class LNO(nn.Module):
         in_channels: Values at each observed point; 0 for geometry alone.
         out_channels: Values at each query.
         pos_dim: Coordinates of a point, time included if it is one.
-        hidden_channels: Width D of the tokens. 64 to 256.
+        hidden_channels: Width D of the tokens. 32 to 256.
         point_channels: Width at the points, which sets the cost on large meshes. Half of
             `hidden_channels` by default.
         n_latents: Number M of tokens. Raise it for fields with fine detail everywhere.
         n_layers: Transformer blocks in each stage.
         n_heads: Attention heads in each block.
         n_stages: Rounds of encode, transform and decode. More help on changing geometry.
-        mlp_layers: Depth of the trunk, the branch and the head.
+        mlp_layers: Depth of the networks at the points.
         param_channels: Length P of the vector that describes a whole sample.
         query_channels: Features F that are known at each query.
         bounds: The box that positions lie in, one (low, high) pair per axis; the unit box by
             default. Tokens start spread over it.
         tile_size: Points handled at once; by default chosen from the batch, width and device.
-        architecture: "staged", or the published "paper" and "paper_untied"; see `LNO.paper`.
+        architecture: "rotary", or the published "paper" and "paper_untied"; see `LNO.paper`.
 
     Shapes:
         x: (B, N, in_channels), or None for geometry alone.
@@ -53,6 +56,8 @@ class LNO(nn.Module):
         output: (B, Q, out_channels).
     """
 
+    answers_anywhere = True
+
     def __init__(
         self,
         *,
@@ -61,21 +66,21 @@ class LNO(nn.Module):
         pos_dim: int,
         hidden_channels: int = 64,
         point_channels: int | None = None,
-        n_latents: int = 32,
-        n_layers: int = 1,
+        n_latents: int = 64,
+        n_layers: int = 2,
         n_heads: int = 4,
-        n_stages: int = 3,
+        n_stages: int = 2,
         mlp_layers: int = 1,
         param_channels: int = 0,
         query_channels: int = 0,
         bounds: Bounds | None = None,
         tile_size: int | None = None,
-        architecture: str = "staged",
+        architecture: str = "rotary",
     ) -> None:
         super().__init__()
-        staged = architecture == "staged"
+        rotary = architecture == "rotary"
         if point_channels is None:
-            halve = staged and isinstance(hidden_channels, int)
+            halve = rotary and isinstance(hidden_channels, int)
             point_channels = -(-hidden_channels // 2) if halve else hidden_channels
         if tile_size is not None and (type(tile_size) is not int or tile_size < 1):
             raise ValueError(f"tile_size: expected a positive integer or None, got {tile_size!r}")
@@ -86,12 +91,14 @@ class LNO(nn.Module):
         self.network = architectures.build(architecture, sizes)
         self.architecture = architecture
         self.sizes = sizes._asdict()
-        self.box = Box(bounds, pos_dim, target=(-1, 1) if staged else (0, 1))
+        self.box = Box(bounds, pos_dim, target=(-1, 1) if rotary else (0, 1))
         self.tile_size = tile_size
+        self._latent_channels = width = self.network.stages[0].to_points.out_features
+        self._ranks: Any = None
         self.footprint = Footprint(
-            width=point_channels,
-            streams=n_stages * (point_channels + n_latents),
-            activations=6 * point_channels * (n_stages + mlp_layers + 1),
+            width=width,
+            streams=n_stages * (width + n_latents),
+            activations=6 * width * (n_stages + mlp_layers + 1),
         )
 
     @classmethod
@@ -113,18 +120,22 @@ class LNO(nn.Module):
 
     @classmethod
     def from_options(cls, **options: Any) -> Self:
-        """For configs: `LNO`, or `LNO.paper` if `architecture` names a published one."""
+        """For configs: `LNO`, or `LNO.paper` if `architecture` names a published one.
+
+        Options that are None keep their defaults.
+        """
         known = inspect.signature(cls).parameters
         if unknown := sorted(options.keys() - known.keys()):
             raise TypeError(f"expected options among {', '.join(known)}; got {', '.join(unknown)}")
-        staged = options.get("architecture", "staged") == "staged"
-        return cls(**options) if staged else cls.paper(**options)
+        options = {key: value for key, value in options.items() if value is not None}
+        rotary = options.get("architecture", "rotary") == "rotary"
+        return cls(**options) if rotary else cls.paper(**options)
 
     @classmethod
     def from_reference(cls, state_dict: Mapping[str, Any], n_heads: int = 8) -> Self:
         """The model in a checkpoint of the authors' code, which does not record its `n_heads`."""
         arguments, weights = reference.convert(state_dict)
-        model = cls.paper(n_heads=n_heads, **arguments).to(weights["trunk.0.weight"].dtype)
+        model = cls.paper(n_heads=n_heads, **arguments).to(weights["trunk.output.weight"].dtype)
         model.network.load_state_dict(weights)
         return model
 
@@ -136,6 +147,23 @@ class LNO(nn.Module):
             "tile_size": self.tile_size,
             "architecture": self.architecture,
         }
+
+    def spread_tokens(self, pos: Tensor) -> None:
+        """Before training, start the tokens where points such as `pos` (N, d) lie, and not evenly
+        over `bounds`. It matters for surfaces and for graded meshes."""
+        check_shapes(self.sizes, pos=pos)
+        self.network.trunk.spread_over(self._located(pos, None).flatten(0, 1).detach())
+
+    @contextmanager
+    def sharded(self, group: Any = None) -> Iterator[None]:
+        """Within this, each rank of a torch.distributed group passes its own points of the same
+        samples, and any queries. Sum the ranks' gradients to get that of the sum of their losses.
+        """
+        self._ranks = group or torch.distributed.group.WORLD
+        try:
+            yield
+        finally:
+            self._ranks = None
 
     def forward(
         self,
@@ -165,10 +193,10 @@ class LNO(nn.Module):
         weights: Tensor | None = None,
         params: Tensor | None = None,
     ) -> Tensor:
-        """All that `decode` needs to know of a sample: (B, n_stages, M, point_channels)."""
+        """All that `decode` needs to know of a sample: (B, n_stages, M, channels)."""
         batch = check_shapes(self.sizes, pos=pos, x=x, mask=mask, weights=weights, params=params)
-        observed = self._points(pos, mask, weights)._replace(x=self._clean(x, mask))
-        return self.network.encode(self._tiles(observed, batch), params)
+        observed = self._observed(pos, mask, weights, False)._replace(x=self._clean(x, mask))
+        return self.network.encode(self._tiles(observed, batch), params, self._ranks)
 
     def decode(
         self,
@@ -180,13 +208,13 @@ class LNO(nn.Module):
     ) -> Tensor:
         """The solution at `query`, from the result of `encode`."""
         batch = check_shapes(
-            self.sizes,
+            self.sizes | {"latent_channels": self._latent_channels},
             latent=latent,
             query=query,
             query_features=query_features,
             query_mask=query_mask,
         )
-        tiles = self._tiles(self._points(query, query_mask), batch)
+        tiles = self._tiles(self._queries(query, query_mask), batch)
         return self._decode(tiles, latent, query_features, query_mask)
 
     def bind(
@@ -222,13 +250,12 @@ class LNO(nn.Module):
             "query_mask": query_mask,
         }
         check_shapes(self.sizes, **mesh)
-        observed = self._points(pos, mask, weights)
-        queries = None if query is None else self._points(query, query_mask)
+        observed = self._observed(pos, mask, weights, answered=query is None)
+        queries = None if query is None else self._queries(query, query_mask)
         if query is None and mask is not None:
             query_mask = mask if query_mask is None else mask & query_mask
-        if embed_now:
-            observed = self._with_stream(observed)
-            queries = queries and self._with_stream(queries)
+        observed_frames = self._frames(observed) if embed_now else None
+        query_frames = self._frames(queries) if embed_now and queries else None
 
         def predict(
             x: Tensor | None = None,
@@ -239,10 +266,10 @@ class LNO(nn.Module):
             batch = check_shapes(
                 self.sizes, **mesh, x=x, params=params, query_features=query_features
             )
-            tiles = self._tiles(observed._replace(x=self._clean(x, mask)), batch)
-            latent = self.network.encode(tiles, params)
+            tiles = self._tiles(observed._replace(x=self._clean(x, mask)), batch, observed_frames)
+            latent = self.network.encode(tiles, params, self._ranks)
             if queries is not None:
-                tiles = self._tiles(queries, batch)
+                tiles = self._tiles(queries, batch, query_frames)
             return self._decode(tiles, latent, query_features, query_mask)
 
         return predict
@@ -251,38 +278,31 @@ class LNO(nn.Module):
         self, tiles: Tiles, latent: Tensor, features: Tensor | None, mask: Tensor | None
     ) -> Tensor:
         u = self.network.decode(tiles, latent, self._clean(features, mask))
-        return _zero_padding(u, mask)
+        return zero_padding(u, mask)
 
-    def _points(self, pos: Tensor, mask: Tensor | None, weights: Tensor | None = None) -> Points:
-        pos = self.box(pos if pos.ndim == 3 else pos[None]).to(self._dtype)
-        used = mask.any(0, keepdim=True) if mask is not None and len(pos) == 1 else mask
-        return Points(_zero_padding(pos, used), log_weights=_log_weights(weights, mask, pos))
+    def _observed(
+        self, pos: Tensor, mask: Tensor | None, weights: Tensor | None, answered: bool
+    ) -> Points:
+        pos = self._located(pos, mask)
+        return Points(pos, True, answered, log_weights(weights, mask, pos))
 
-    def _with_stream(self, points: Points) -> Points:
+    def _queries(self, query: Tensor, mask: Tensor | None) -> Points:
+        return Points(self._located(query, mask), observed=False, answered=True)
+
+    def _located(self, pos: Tensor, mask: Tensor | None) -> Tensor:
+        pos = pos.to(torch.promote_types(pos.dtype, self._dtype))
+        return zero_padding(self.box(pos if pos.ndim == 3 else pos[None]).to(self._dtype), mask)
+
+    def _frames(self, points: Points) -> list[Frame] | None:
         tiles = self._tiles(points, len(points.pos))
-        return points._replace(stream=self.network.first_stream(tiles))
+        return [*map(self.network.frame, tiles.items)] if tiles.keep_streams else None
 
-    def _tiles(self, points: Points, batch: int) -> Tiles:
-        return Tiles(points, batch, self.footprint, self.tile_size)
+    def _tiles(self, points: Points, batch: int, frames: list[Frame] | None = None) -> Tiles:
+        return Tiles(points, batch, self.footprint, self.tile_size, frames)
 
     def _clean(self, channels: Tensor | None, mask: Tensor | None) -> Tensor | None:
-        return None if channels is None else _zero_padding(channels.to(self._dtype), mask)
+        return None if channels is None else zero_padding(channels.to(self._dtype), mask)
 
     @property
     def _dtype(self) -> torch.dtype:
-        return next(self.network.head.parameters()).dtype
-
-
-def _zero_padding(tensor: Tensor, mask: Tensor | None) -> Tensor:
-    # Not a product with the mask: padding may be NaN.
-    return tensor if mask is None else tensor.where(mask[..., None], 0)
-
-
-def _log_weights(weights: Tensor | None, mask: Tensor | None, pos: Tensor) -> Tensor | None:
-    """log w as (batch or 1, points, 1), and -∞ for padding."""
-    if weights is None and mask is None:
-        return None
-    weights = torch.ones_like(pos[:1, :, 0]) if weights is None else torch.atleast_2d(weights)
-    counts = weights != 0 if mask is None else (weights != 0) & mask
-    log_weights = weights.where(counts, 1).log().where(counts, -torch.inf)
-    return log_weights.to(torch.promote_types(pos.dtype, torch.float32))[..., None]
+        return self.network.stages[0].to_points.weight.dtype

@@ -2,21 +2,26 @@
 
 from collections.abc import Sequence
 from contextlib import nullcontext
-from typing import cast
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from .phca import Pooled
-from .stages import Stage, Stream
+from . import phca
+from .sharding import merge_across
+from .stages import Frame, Stage, add
 from .tiling import Points, Tiles
+from .trunks import Trunk
 
 
 class Network(nn.Module):
+    """Each point carries a stream h from stage to stage. It depends on the point's position and
+    on the tokens, never on its own observed value, so any query has one too."""
+
     def __init__(
         self,
-        trunk: nn.Module,
+        trunk: Trunk,
         branch: nn.Module,
         stages: Sequence[Stage],
         head: nn.Module,
@@ -31,18 +36,17 @@ class Network(nn.Module):
         self.embed_params = embed_params
         self.embed_features = embed_features
 
-    def encode(self, tiles: Tiles, params: Tensor | None) -> Tensor:
-        """Every stage's latent. Leaves the streams in `tiles`, if they fit, for `decode`."""
-        pos = tiles.items[0].pos
-        z = pos.new_zeros(tiles.batch, 1, 1)
-        if self.embed_params is not None:
-            z = self.embed_params(params)[:, None]
+    def encode(self, tiles: Tiles, params: Tensor | None, ranks: Any = None) -> Tensor:
+        """Every stage's latent. Leaves what `decode` can use in `tiles`, if it fits."""
+        pos, places = tiles.items[0].pos, self.trunk.token_places()
+        z = None if self.embed_params is None else self.embed_params(params)[:, None]
         latents: tuple[Tensor, ...] = ()
         for stage in self.stages:
-            pooled = self._pool(tiles, latents).to(z.dtype)
+            pooled = self._pool(tiles, latents)
+            pooled = pooled if ranks is None else merge_across(pooled, ranks)
             # The fused attention kernels have no second derivative.
             with sdpa_kernel(SDPBackend.MATH) if pos.requires_grad else nullcontext():
-                z, latent = stage.transform(pooled, z)
+                z, latent = stage.transform(pooled.mean().to(pos.dtype), z, places)
             latents += (latent,)
         return torch.stack(latents, dim=1)
 
@@ -54,46 +58,52 @@ class Network(nn.Module):
         ]
         return torch.cat(answers, dim=1)
 
-    def first_stream(self, tiles: Tiles) -> Stream:
+    def frame(self, tile: Points) -> Frame:
         """The work that depends on positions alone."""
-        streams = [tiles.run(self._stream, tile, ()) for tile in tiles.items]
-        return tuple(torch.cat(parts, dim=1) for parts in zip(*streams, strict=True))
+        if tile.frame is not None:
+            return tile.frame
+        scores = self.trunk(tile.pos)
+        decoded = tile.answered or len(self.stages) > 1
+        return Frame(
+            phca.over_points(scores.encode, tile.log_weights) if tile.observed else None,
+            phca.over_tokens(scores.decode) if decoded else None,
+            scores.waves,
+        )
 
-    def _pool(self, tiles: Tiles, latents: tuple[Tensor, ...]) -> Tensor:
+    def _pool(self, tiles: Tiles, latents: tuple[Tensor, ...]) -> phca.Pooled:
         pooled = None
         for index, tile in enumerate(tiles.items):
             part, advanced = tiles.run(self._pool_tile, tile, latents)
             pooled = part if pooled is None else pooled.merge(part)
             if tiles.keep_streams:
                 tiles.items[index] = advanced
-        return cast(Pooled, pooled).mean()
+        return cast(phca.Pooled, pooled)
 
-    def _pool_tile(self, tile: Points, latents: tuple[Tensor, ...]) -> tuple[Pooled, Points]:
-        depth = len(latents)
-        stream = self._stream(tile, latents)
+    def _pool_tile(self, tile: Points, latents: tuple[Tensor, ...]) -> tuple[phca.Pooled, Points]:
+        depth, frame = len(latents), self.frame(tile)
+        h = self._stream(tile, frame, latents)
         values = self.branch(_observations(tile)) if tile.values is None else tile.values
-        pooled = self.stages[depth].encode(stream, values, tile.log_weights)
-        needed_again = depth + 1 < len(self.stages)
-        return pooled, tile._replace(
-            stream=stream, depth=depth, values=values if needed_again else None
-        )
+        pooled = self.stages[depth].encode(frame, add(h, values))
+        if depth + 1 == len(self.stages):
+            frame, values = frame._replace(kernel=None), None
+        return pooled, tile._replace(frame=frame, values=values, stream=h, depth=depth)
 
     def _answer(self, tile: Points, latents: tuple[Tensor, ...], features: Tensor | None) -> Tensor:
-        h = self.stages[-1].decode(self._stream(tile, latents[:-1]), latents[-1])
+        tile = tile._replace(observed=False)
+        h = cast(Tensor, self._stream(tile, self.frame(tile), latents))
         if self.embed_features is not None:
             h = h + self.embed_features(features)
         return self.head(h)
 
-    def _stream(self, tile: Points, latents: tuple[Tensor, ...]) -> Stream:
+    def _stream(self, tile: Points, frame: Frame, latents: tuple[Tensor, ...]) -> Tensor | None:
         """The stream after one stage for each of `latents`, from wherever the tile has got to."""
-        stream = tile.stream or self.stages[0].enter(self.trunk(tile.pos), tile.pos)
+        h = tile.stream
         for depth in range(tile.depth, len(latents)):
-            h = self.stages[depth].decode(stream, latents[depth])
-            stream = self.stages[depth + 1].enter(h, tile.pos)
-        return stream
+            h = self.stages[depth].decode(frame, latents[depth], h)
+        return h
 
 
 def _observations(tile: Points) -> Tensor:
     if tile.x is None:
         return tile.pos
-    return torch.cat([tile.pos.expand(len(tile.x), -1, -1), tile.x], dim=-1)
+    return torch.cat([tile.pos.expand(tile.x.shape[0], -1, -1), tile.x], dim=-1)

@@ -1,7 +1,8 @@
 """Physics-Cross-Attention: from points to latent tokens and back.
 
 Both directions read one matrix of scores S (points × tokens). Encoding normalises it over the
-points, decoding over the tokens. A batch axis of length 1 is shared by all samples.
+points, decoding over the tokens. The two softmaxes depend on positions alone, so they are apart
+from their use. A batch axis of length 1 is shared by all samples.
 """
 
 from __future__ import annotations
@@ -12,6 +13,10 @@ from typing import NamedTuple
 import torch
 from jaxtyping import Float
 from torch import Tensor
+
+from .products import batched, reduced
+
+_LOG2_E = math.log2(math.e)
 
 
 class Pooled(NamedTuple):
@@ -35,31 +40,42 @@ class Pooled(NamedTuple):
         return self.total / self.mass.where(self.mass != 0, 1)
 
 
-def encode(
+class Kernel(NamedTuple):
+    """The encoder's softmax over some of the points, before its division."""
+
+    weights: Tensor  # exp(S - shift), (batch or 1, points, tokens)
+    shift: Tensor
+    mass: Tensor
+
+
+def over_points(
     scores: Float[Tensor, "#batch points tokens"],
-    values: Float[Tensor, "#batch points channels"],
     log_weights: Float[Tensor, "#batch points 1"] | None = None,
-) -> Pooled:
-    """Z = softmax(S + log w, over the points)ᵀ Y: a quadrature of Y against each token's kernel."""
-    scores = scores.to(torch.promote_types(scores.dtype, torch.float32))
+) -> Kernel:
+    exact = torch.promote_types(scores.dtype, torch.float32)
     if log_weights is not None:
         scores = scores + log_weights
-    peak = scores.detach().amax(1, keepdim=True).clamp_min(torch.finfo(scores.dtype).min)
-    # Dividing by √N keeps both the terms and their sum within float16's range.
-    shift = peak + 0.5 * math.log(scores.shape[1])
-    kernel = (scores - shift).exp_()
-    return Pooled(shift.mT, kernel.sum(1, keepdim=True).mT, _product(kernel.mT, values))
+    shift = scores.detach().amax(1, keepdim=True).to(exact).clamp_min(torch.finfo(exact).min / 2)
+    if reduced(shift).dtype == torch.float16 or scores.dtype == torch.float16:
+        shift = shift + 0.5 * math.log(scores.shape[1])  # keeps both terms and sum in its range
+    weights = torch.add(-_LOG2_E * shift, scores, alpha=_LOG2_E).exp2_()  # faster than exp
+    return Kernel(reduced(weights), shift.mT, weights.sum(1, keepdim=True).mT)
+
+
+def over_tokens(
+    scores: Float[Tensor, "batch queries tokens"],
+) -> Float[Tensor, "batch queries tokens"]:
+    return reduced(scores.softmax(-1))
+
+
+def encode(kernel: Kernel, values: Float[Tensor, "#batch points channels"]) -> Pooled:
+    """Z = softmax(S + log w, over the points)ᵀ Y: a quadrature of Y against each token's kernel."""
+    return Pooled(kernel.shift, kernel.mass, batched(values.mT, kernel.weights.to(values.dtype)).mT)
 
 
 def decode(
-    scores: Float[Tensor, "#batch queries tokens"],
+    shares: Float[Tensor, "#batch queries tokens"],
     tokens: Float[Tensor, "batch tokens channels"],
 ) -> Float[Tensor, "batch queries channels"]:
     """U = softmax(S, over the tokens) Z."""
-    return _product(scores.softmax(-1), tokens)
-
-
-def _product(weights: Tensor, values: Tensor) -> Tensor:
-    # Unlike `@`, bmm reads an operand that the batch shares without copying it.
-    batch = max(len(weights), len(values))
-    return torch.bmm(weights.to(values.dtype).expand(batch, -1, -1), values.expand(batch, -1, -1))
+    return batched(shares, reduced(tokens))

@@ -13,7 +13,7 @@ _AXES = {
     "query": ("queries", "pos_dim"),
     "query_mask": ("queries",),
     "query_features": ("queries", "query_channels"),
-    "latent": ("n_stages", "n_latents", "point_channels"),
+    "latent": ("n_stages", "n_latents", "latent_channels"),
 }
 _OPTIONAL_CHANNELS = {
     "x": "in_channels",

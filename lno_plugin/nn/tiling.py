@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
-from .stages import Stream
+from .stages import Frame
 
 T = TypeVar("T")
 
@@ -23,13 +23,17 @@ MIN_TILE_SIZE = 256
 
 
 class Points(NamedTuple):
-    """Observed points or queries. Every tensor is (batch or 1, points, channels)."""
+    """Observed points, queries, or both. Every tensor is (batch or 1, points, channels)."""
 
     pos: Tensor
-    x: Tensor | None = None
+    observed: bool
+    answered: bool
     log_weights: Tensor | None = None
-    values: Tensor | None = None  # the branch's embedding, if kept
-    stream: Stream | None = None  # if kept, as it enters stage number `depth`
+    x: Tensor | None = None
+    # Kept from earlier work, if there is room:
+    frame: Frame | None = None
+    values: Tensor | None = None  # the branch's embedding
+    stream: Tensor | None = None  # as it enters stage number `depth`
     depth: int = 0
 
 
@@ -37,36 +41,51 @@ class Footprint(NamedTuple):
     """Tensor elements for each point of each sample."""
 
     width: int  # one activation
-    streams: int  # the streams of all stages
+    streams: int  # the frame, and the streams of all stages
     activations: int  # all that backward needs
 
 
 class Tiles:
-    """A batch's points in tiles of at most `size`, and how much of the work on them is kept."""
+    """A batch's points in tiles of at most `size`, and how much of the work on them is kept.
 
-    def __init__(self, points: Points, batch: int, footprint: Footprint, size: int | None) -> None:
-        n_points = max(points.pos.shape[1], 1)
-        kind = "cpu" if points.pos.device.type == "cpu" else "accelerator"
-        size = size or max(TILE_ELEMENTS[kind] // (batch * footprint.width), MIN_TILE_SIZE)
-        affordable = KEPT_ELEMENTS[kind] // (batch * n_points)
+    `frames` are those of an earlier tiling of the same points, which is then followed.
+    """
 
-        self.batch = batch
-        self.count = -(-n_points // size)
-        self.items = [Points(*fields) for fields in self.split(points)]
+    def __init__(
+        self,
+        points: Points,
+        batch: int,
+        footprint: Footprint,
+        size: int | None,
+        frames: list[Frame] | None = None,
+    ) -> None:
+        self.batch, self.count, self.keep_streams, self.recompute = batch, 1, True, False
+        # An exported program is one graph for any number of points.
+        if not torch.compiler.is_exporting():
+            self._plan(points.pos, footprint, size)
+        self.count = len(frames) if frames else self.count
+        self.items = [Points(*tile) for tile in zip(*map(self.split, points), strict=True)]
+        for index, frame in enumerate(frames or []):
+            self.items[index] = self.items[index]._replace(frame=frame)
+
+    def _plan(self, pos: Tensor, footprint: Footprint, size: int | None) -> None:
+        kind, n_points = "cpu" if pos.is_cpu else "accelerator", max(pos.shape[1], 1)
+        size = size or max(TILE_ELEMENTS[kind] // (self.batch * footprint.width), MIN_TILE_SIZE)
+        if n_points > size:
+            self.count = len(range(0, n_points, size))
+        rows = self.batch * n_points
         # Streams that are not kept between stages are replayed from positions and latents.
-        self.keep_streams = footprint.streams <= affordable
+        self.keep_streams = footprint.streams * rows <= KEPT_ELEMENTS[kind]
         self.recompute = (
-            footprint.activations > affordable
+            footprint.activations * rows > KEPT_ELEMENTS[kind]
             and torch.is_grad_enabled()
             and not torch._C._are_functorch_transforms_active()  # they refuse checkpoints
         )
 
     def split(self, whole: Any) -> list[Any]:
-        """Each tile's share of a per-point tensor, or of a tuple of them."""
+        """Each tile's share of a per-point tensor."""
         if self.count > 1 and isinstance(whole, Tensor):
             return list(whole.split(-(-whole.shape[1] // self.count), dim=1))
-        if self.count > 1 and isinstance(whole, tuple):
-            return list(zip(*map(self.split, whole), strict=True))
         return [whole] * self.count
 
     def run(self, function: Callable[..., T], *arguments: Any) -> T:

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 
-from benchmarks.plain import PlainLNO, plain_staged
+from benchmarks.plain import PlainLNO, plain_rotary
 from lno_plugin import LNO
 from lno_plugin.nn import phca
 from tests.invariances import assert_same, example
@@ -58,7 +58,7 @@ def test_both_models_follow_the_plain_equations(published, shared, pos_dim):
         model, expected = LNO.from_reference(plain.state_dict()), plain(*per_sample)
     else:
         model = LNO(in_channels=2, out_channels=3, pos_dim=pos_dim).double()
-        expected = plain_staged(model.state_dict(), *per_sample, n_heads=4)
+        expected = plain_rotary(model.state_dict(), *per_sample, n_heads=4)
     assert_same(model(x, pos, query), expected)
 
 
@@ -66,7 +66,7 @@ def test_the_encoder_is_a_second_order_quadrature():
     def error(n):
         edges = torch.linspace(0, 1, n + 1, dtype=torch.float64) ** 2
         p = ((edges[1:] + edges[:-1]) / 2).view(1, n, 1)
-        mean = phca.encode(p, p, edges.diff().log().view(1, n, 1)).mean()
+        mean = phca.encode(phca.over_points(p, edges.diff().log().view(1, n, 1)), p).mean()
         return abs(mean.item() - 1 / (np.e - 1))  # ∫ p eᵖ / ∫ eᵖ
 
     assert error(32) / error(64) == pytest.approx(4, rel=0.02)
@@ -75,6 +75,7 @@ def test_the_encoder_is_a_second_order_quadrature():
 def test_pooling_survives_scores_far_beyond_the_range_of_exp():
     scores, values = torch.randn(2, 20, 5).double() * 1e4, torch.randn(2, 20, 3).double()
     halves = [
-        phca.encode(s, v) for s, v in zip(scores.chunk(2, 1), values.chunk(2, 1), strict=True)
+        phca.encode(phca.over_points(s), v)
+        for s, v in zip(scores.chunk(2, 1), values.chunk(2, 1), strict=True)
     ]
     assert_same(halves[0].merge(halves[1]).mean(), scores.softmax(1).mT @ values)

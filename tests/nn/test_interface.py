@@ -35,7 +35,7 @@ def test_bind_embeds_the_mesh_once(build, shared, free_queries):
     expected = [model(**mesh, **sample) for sample in samples]
 
     predict = model.bind(**mesh)
-    model.network.trunk = None
+    model.network.trunk.forward = None
     assert_same([predict(**sample) for sample in samples], expected)
 
 
@@ -107,7 +107,7 @@ def test_wrong_inputs_say_what_was_expected_and_what_came(build, name, value, me
         ({"bounds": [(0, 0), (1, 1)]}, "expected 2 pairs .* low < high; got"),
         ({"bounds": (0, 1)}, r"expected 2 pairs .* got \(0, 1\)"),
         ({"tile_size": 0}, "tile_size: expected a positive integer or None, got 0"),
-        ({"architecture": "fno"}, "expected staged, paper or paper_untied, got 'fno'"),
+        ({"architecture": "fno"}, "expected rotary, paper or paper_untied, got 'fno'"),
     ],
 )
 def test_wrong_options_say_what_was_expected_and_what_came(build, arguments, message):

@@ -1,0 +1,89 @@
+"""Matrix products: which precision they run in, and which of PyTorch's CPU libraries runs them."""
+
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+# PyTorch gives float32 products to MKL, which leaves half of an AMD core's AVX-512 units idle.
+# oneDNN uses them all, but takes longer to start.
+_HAS_ONEDNN = (
+    torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
+)
+_MIN_MULTIPLICATIONS = 2**22
+
+
+def reduced(tensor: Tensor) -> Tensor:
+    """In autocast's precision, so that the elementwise work that follows is cheaper too."""
+    device = tensor.device.type
+    if torch.is_autocast_enabled(device) and tensor.dtype == torch.float32:
+        return tensor.to(torch.get_autocast_dtype(device))
+    return tensor
+
+
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    if _suits_onednn(x, weight.shape[0]):
+        return _OneDNNLinear.apply(x, weight, bias)
+    return F.linear(x, weight, bias)
+
+
+def exact_linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """A linear map that autocast leaves alone: bfloat16 cannot tell nearby points apart."""
+    if not torch.is_autocast_enabled(x.device.type):
+        return F.linear(x.to(weight.dtype), weight, bias)
+    with torch.autocast(x.device.type, enabled=False):
+        return exact_linear(x, weight, bias)
+
+
+def batched(left: Tensor, right: Tensor) -> Tensor:
+    """left @ right. Unlike `@`, it reads an operand that the batch shares without copying it."""
+    batch = right.shape[0] if left.shape[0] == 1 else left.shape[0]
+    left, right = left.to(right.dtype).expand(batch, -1, -1), right.expand(batch, -1, -1)
+    if _suits_onednn(left, right.shape[-1], batch):
+        products = [linear(a, b.T) for a, b in zip(left.unbind(), right.unbind(), strict=True)]
+        return torch.stack(products)
+    return torch.bmm(left, right)
+
+
+class Linear(nn.Linear):
+    def forward(self, x: Tensor) -> Tensor:
+        return linear(x, self.weight, self.bias)
+
+
+class ExactLinear(nn.Linear):
+    """A Linear in the weights' own precision, for coordinates and for the final output."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return exact_linear(x, self.weight, self.bias)
+
+
+def _suits_onednn(x: Tensor, outputs: int, parts: int = 1) -> bool:
+    return (
+        _HAS_ONEDNN
+        and not torch.compiler.is_compiling()
+        and x.numel() * outputs >= parts * _MIN_MULTIPLICATIONS
+        and x.dtype == torch.float32
+        and x.is_cpu
+        and not torch.is_autocast_enabled("cpu")
+        and not torch._C._are_functorch_transforms_active()
+    )
+
+
+class _OneDNNLinear(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        ctx.save_for_backward(x, weight)
+        # Any other strides would get a reference kernel, a thousand times slower.
+        dense = weight if weight.T.is_contiguous() else weight.contiguous()
+        return torch.ops.mkldnn._linear_pointwise(x, dense, bias, "none", [], "")
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        (x, weight), needed = ctx.saved_tensors, ctx.needs_input_grad
+        rows = gradient.flatten(0, -2)
+        return (
+            linear(gradient, weight.T) if needed[0] else None,
+            linear(rows.T, x.flatten(0, -2).T) if needed[1] else None,
+            rows.sum(0) if needed[2] else None,
+        )
