@@ -1,7 +1,7 @@
-# Periodic Burgers' equation for t from 0 to 1. Use task=rollout or task=spacetime.
+# Periodic Burgers' equation for t from 0 to 1. Use task=rollout, spacetime or sensors.
 name: burgers
 resolution: 128
-viscosity: 1e-2
+viscosity: 1e-2  # or a range [low,high], from which each sample draws its own
 frames: 128
 n_train: 1000
 n_val: 64

@@ -2,9 +2,15 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
+
+# A header can claim any size at no cost, so these are checked before anything is read.
+MAX_VALUES = 2**36
+MAX_SAMPLE_VALUES = 2**31
+MAX_SAMPLES = 2**24
 
 
 class Arrays(dict[str, Any]):
@@ -38,6 +44,15 @@ class Arrays(dict[str, Any]):
         """The name as it is spelled here, where that differs only in letter case."""
         alike = [known for known in self if known.casefold() == name.casefold()]
         return name if name in self else alike[0] if len(alike) == 1 else None
+
+
+def check_size(name: str, shape: Sequence[int], samples: int = 1) -> None:
+    values = math.prod(shape)
+    if values > min(MAX_VALUES, samples * MAX_SAMPLE_VALUES) or samples > MAX_SAMPLES:
+        raise ValueError(
+            f"{name}: expected at most {MAX_SAMPLES:,} samples, {MAX_SAMPLE_VALUES:,} values in "
+            f"each and {MAX_VALUES:,} in all, got the shape {(*shape,)}"
+        )
 
 
 def dimensions(array: Any) -> list[str]:

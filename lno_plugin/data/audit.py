@@ -24,6 +24,16 @@ def find_leaks(splits: Splits) -> Iterator[str]:
         seen = dict.fromkeys(digests, name) | seen
 
 
+def fingerprint(data: Dataset) -> str:
+    """Tells whether the data has changed since a run was started. It is a rounded sum and no
+    hash, because a generator's last bits differ between machines."""
+    totals = [
+        sum((i + 1) * item.values(name).double().norm().item() for i, item in enumerate(data))
+        for name in sorted(data.item(0).tensors.keys() & {"x", "y", "params"})
+    ]
+    return f"{len(data)} samples, " + ", ".join(f"{total:.5e}" for total in totals)
+
+
 def _digest(item: Samples) -> bytes:
     """Of all but the positions, which are often shared and large."""
     digest = hashlib.blake2b()

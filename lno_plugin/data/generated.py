@@ -92,5 +92,6 @@ def _dataset(name: str, /, *, training: bool, **options: Any) -> Splits:
 
 darcy = partial(_dataset, "darcy")
 navier_stokes = partial(_dataset, "navier_stokes")
+seepage = partial(_dataset, "seepage")
 burgers = partial(_dataset, "burgers")
 elasticity = partial(_dataset, "elasticity")

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from .arrays import check_size
 from .layout import ROLES, Layout
 from .views import View
 
@@ -97,6 +98,7 @@ def check_sample_axis(fields: list[View], shape: Shape) -> None:
 
 
 def _grid(axes: list[Tensor]) -> Positions:
+    check_size("the grid", (*map(len, axes), len(axes)))
     return _shared(torch.stack(torch.meshgrid(axes, indexing="ij"), -1), tuple(map(len, axes)))
 
 

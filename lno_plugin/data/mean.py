@@ -4,10 +4,10 @@ from pathlib import Path
 from typing import Self
 
 import torch
-from safetensors.torch import load_file, save_file
 from scipy.spatial import KDTree
 from torch import Tensor
 
+from ..tensor_files import read_tensors, write_tensors
 from .dataset import Dataset
 from .samples import Samples
 from .scaling import fit_scalers
@@ -36,8 +36,8 @@ class TrainingMean:
         return self.values[nearest].expand(len(samples), -1, -1)
 
     def save(self, path: Path) -> None:
-        save_file({"pos": self.pos.contiguous(), "values": self.values.contiguous()}, path)
+        write_tensors(path, {"pos": self.pos, "values": self.values})
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        return cls(**load_file(path))
+        return cls(**read_tensors(path)[0])

@@ -67,7 +67,10 @@ class Samples:
         return replace(self, tensors={name: t for name, t in merged.items() if t is not None})
 
     def to(self, device: torch.device | str) -> Samples:
-        return replace(self, tensors={name: t.to(device) for name, t in self.tensors.items()})
+        # Waiting for a copy to a GPU would drain its queue; a copy back has to be waited for.
+        ahead = torch.device(device).type != "cpu"
+        moved = {name: t.to(device, non_blocking=ahead) for name, t in self.tensors.items()}
+        return replace(self, tensors=moved)
 
     @property
     def inputs(self) -> dict[str, Tensor | None]:

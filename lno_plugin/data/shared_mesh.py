@@ -3,31 +3,54 @@
 from dataclasses import replace
 from pathlib import Path
 
+import torch
+from torch import Tensor
+
+from ..atomic import replacing
 from ..nn.shapes import SHAREABLE
-from .arrays import Arrays
+from .arrays import Arrays, reading
 from .dataset import Dataset
 from .formats import meshes, open_arrays, write_arrays
 from .layout import Layout
+from .samples import Samples
 from .sources import is_mesh
 
 ARRAYS = "mesh.npz"
 CELLS = "mesh.vtu"
 
 
-def save_shared_mesh(train: Dataset, folder: Path) -> None:
-    first = train.item(0)
-    mesh = {name: t for name, t in first.tensors.items() if name in SHAREABLE}
+def shared_mesh(train: Dataset) -> dict[str, Tensor]:
+    """Empty if the samples' meshes differ."""
+    mesh = {name: t for name, t in train.item(0).tensors.items() if name in SHAREABLE}
     for item in train:
         own = item.tensors
         if own.keys() & {"mask", "query_mask"} or any(own[n] is not t for n, t in mesh.items()):
-            return
+            return {}
+    return mesh
+
+
+def save_shared_mesh(train: Dataset, folder: Path) -> None:
+    if not (mesh := shared_mesh(train)):
+        return
+    first = train.item(0)
     on_output = ["query"] if "query" in mesh else mesh.keys()
     shaped = {
         n: t[0].unflatten(0, first.shape) if n in on_output else t[0] for n, t in mesh.items()
     }
     write_arrays(folder / ARRAYS, {name: tensor.numpy() for name, tensor in shaped.items()})
     if is_mesh(first.origin):
-        meshes.write_mesh(folder / CELLS, meshes.read_frames(Path(first.origin))[0][0], {})
+        with replacing(folder / CELLS) as partial:
+            meshes.write_mesh(partial, meshes.read_frames(Path(first.origin))[0][0], {})
+
+
+def read_shared_mesh(run: Path) -> Samples:
+    """The points that the training data's targets lay at, as queries."""
+    if not (run / ARRAYS).exists():
+        raise ValueError("expected query= or grid=, since the training samples shared no mesh")
+    with open_arrays(run / ARRAYS) as stored, reading(stored.origin):
+        query = torch.from_numpy(stored["query" if "query" in stored else "pos"][...])
+    origin = str(run / CELLS) if (run / CELLS).exists() else ""
+    return Samples({"query": query.flatten(0, -2)[None]}, shape=(*query.shape[:-1],), origin=origin)
 
 
 def on_shared_mesh(

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .arrays import Arrays, dimensions
+from .arrays import Arrays, check_size, dimensions
 from .layout import Layout
 
 FIELDS = ("inputs", "targets", "query_features")
@@ -49,6 +49,8 @@ class View:
         self._order = [axis for axis in (sample, *rest, channel, time) if axis is not None]
 
         shape = (1,) * self._lone + tuple(stored[axis] for axis in self._order)
+        stacked = role in (*FIELDS, "params") or len(shape) > 2
+        check_size(name, shape, shape[0] if stacked and not single else 1)
         self.frames = None if time is None else shape[-1]
         self.shape = shape if time is None else shape[:-1]
 
@@ -57,9 +59,7 @@ class View:
         index = [slice(None)] * len(self._order)
         if not self._lone:
             index[self._order[0]] = rows
-        array = np.asarray(self._array[tuple(index)]).transpose(self._order)
-        if array.dtype.kind not in "biuf":
-            raise ValueError(f"{self.name}: expected real numbers, got {_describe(array)}")
+        array = as_numbers(self.name, self._array[tuple(index)]).transpose(self._order)
         # float64 stays until normalisation has removed any large offset.
         dtype = np.promote_types(array.dtype, np.float32).newbyteorder("=")
         tensor = torch.from_numpy(np.array(array, dtype, order="C"))
@@ -81,6 +81,13 @@ class View:
                 f"{(*self._dims,) or shape}, got {axis!r}"
             )
         return axis % len(shape)
+
+
+def as_numbers(name: str, array: Any) -> Any:
+    array = np.asarray(array)
+    if array.dtype.kind not in "biuf":
+        raise ValueError(f"{name}: expected real numbers, got {_describe(array)}")
+    return array
 
 
 def _find(arrays: Arrays, role: str, name: str) -> Any:

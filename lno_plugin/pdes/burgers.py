@@ -22,7 +22,11 @@ def random_state(rng: np.random.Generator, points: int) -> Tensor:
 
 
 def solve(
-    u: Tensor, times: Sequence[float], viscosity: float, max_step: float, length: float = 1.0
+    u: Tensor,
+    times: Sequence[float],
+    viscosity: float | Tensor,
+    max_step: float,
+    length: float = 1.0,
 ) -> Tensor:
     """From states (..., points) to (..., times, points), pseudo-spectrally."""
     n = u.shape[-1]

@@ -34,6 +34,22 @@ def darcy(resolution: int) -> Problem:
     return Problem(solve, 2 * resolution**2, {}, {"pos": darcy_pde.grid(resolution)})
 
 
+def seepage(resolution: int) -> Problem:
+    """Darcy flow without sources, driven by a random pressure on the boundary. The inputs `x` are
+    the permeability, and that pressure with zeros inside."""
+    check_range("resolution", resolution, 4, 512)
+
+    def sample(rng: np.random.Generator) -> Named:
+        a, head = (
+            f(rng, resolution) for f in (darcy_pde.random_permeability, darcy_pde.random_head)
+        )
+        head[1:-1, 1:-1] = 0
+        return {"x": np.stack([a, head], axis=-1), "y": darcy_pde.solve(a, 0.0, head)[..., None]}
+
+    shared = {"pos": darcy_pde.grid(resolution)}
+    return Problem(lambda rngs: [*map(sample, rngs)], 3 * resolution**2, {}, shared)
+
+
 def navier_stokes(resolution: int, viscosity: float, frames: int) -> Problem:
     """Vorticity `y` at t = 0, 1, 2, ..."""
     check_range("resolution", resolution, 32, 512)
@@ -50,18 +66,29 @@ def navier_stokes(resolution: int, viscosity: float, frames: int) -> Problem:
     return Problem(solve, frames * resolution**2, {"time_axis": 1}, shared)
 
 
-def burgers(resolution: int, viscosity: float, frames: int) -> Problem:
-    """Velocity `y` for t from 0 to 1, solved on a grid that resolves the shocks."""
+def burgers(resolution: int, viscosity: float | list[float], frames: int) -> Problem:
+    """Velocity `y` for t from 0 to 1, solved on a grid that resolves the shocks.
+
+    From a range [low, high], each sample draws its viscosity log-uniformly, as its `params`.
+    """
     check_range("resolution", resolution, 4, 4096)
     check_range("frames", frames, 2, 4096)
-    check_range("viscosity", viscosity, 1e-3, 1.0)
-    stride = math.ceil(max(5.12 / viscosity, 128) / resolution)
+    varies = isinstance(viscosity, list) and len(viscosity) == 2
+    limits: Any = viscosity if varies else [viscosity]
+    for limit in limits:
+        check_range("viscosity", limit, 1e-3, 1.0)
+    stride = math.ceil(max(5.12 / min(limits), 128) / resolution)
     points, times = stride * resolution, np.linspace(0, 1, frames)
 
     def solve(rngs: Generators) -> list[Named]:
         u = torch.stack([burgers_pde.random_state(rng, points) for rng in rngs])
-        solutions = burgers_pde.solve(u, times.tolist(), viscosity, max_step=0.25 / points)
-        return [{"y": solution[:, ::stride, None].numpy()} for solution in solutions]
+        low, high = min(limits), max(limits)
+        nus = np.array([[low * (high / low) ** rng.random()] for rng in rngs])
+        solutions = burgers_pde.solve(u, times.tolist(), torch.tensor(nus), max_step=0.25 / points)
+        return [
+            {"y": solution[:, ::stride, None].numpy()} | ({"params": nu} if varies else {})
+            for solution, nu in zip(solutions, nus, strict=True)
+        ]
 
     shared = {"pos": np.arange(resolution)[:, None] / resolution, "time": times}
     return Problem(solve, frames * resolution, {"time_axis": 1}, shared)
@@ -81,7 +108,7 @@ def elasticity(resolution: int) -> Problem:
 
 
 PROBLEMS: dict[str, Callable[..., Problem]] = {
-    problem.__name__: problem for problem in (darcy, navier_stokes, burgers, elasticity)
+    problem.__name__: problem for problem in (darcy, seepage, navier_stokes, burgers, elasticity)
 }
 
 

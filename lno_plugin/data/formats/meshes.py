@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from ...extras import require
-from ..arrays import Arrays
+from ..arrays import Arrays, check_size
+from .ply import check_ply
 from .truncation import check_ending, refusing_complaints
 
 SUFFIXES: tuple[str, ...] = (
@@ -51,6 +52,8 @@ def read_frames(path: Path) -> tuple[list[Any], list[float]]:
     """The mesh at each time step, and the times if there are several."""
     pyvista = require("pyvista", "mesh")
     frames = []
+    if path.suffix.lower() == ".ply":
+        check_ply(path)
     with refusing_complaints():
         reader = pyvista.get_reader(path, force_ext={".xmf": ".xdmf"}.get(path.suffix.lower()))
         times = list(getattr(reader, "time_values", []))
@@ -60,13 +63,26 @@ def read_frames(path: Path) -> tuple[list[Any], list[float]]:
             mesh = reader.read()
             if isinstance(mesh, pyvista.MultiBlock):
                 mesh = mesh[0] if len(mesh) == 1 else mesh.combine()
+            if hasattr(mesh, "dimensions"):  # a regular grid's points are not stored
+                check_size("the grid", (*mesh.dimensions, 3))
             frames.append(mesh.copy() if len(times) > 1 else mesh)
     check_ending(path, frames[0])
     if not frames[0].n_points:
         raise ValueError("expected a whole mesh, got a file without points")
+    _check_cells(frames[0])
     if any(not np.array_equal(frame.points, frames[0].points) for frame in frames[1:]):
         raise ValueError("expected one mesh for all time steps, got points that change")
     return frames, times if len(times) > 1 else []
+
+
+def _check_cells(mesh: Any) -> None:
+    """VTK follows a cell's corners without looking where they lead."""
+    kinds = ("verts", "lines", "polys", "strips") if hasattr(mesh, "GetPolys") else ("cells",)
+    for kind in kinds if not hasattr(mesh, "dimensions") else ():
+        cells = getattr(mesh, f"Get{kind.title()}")()
+        low, high = cells.GetConnectivityArray().GetRange() if cells else (0, 0)
+        if cells and (not cells.IsValid() or low < 0 or high >= mesh.n_points):
+            raise ValueError("expected a whole mesh, got cells with corners that it does not have")
 
 
 def _geometry(mesh: Any, cells: bool) -> dict[str, Any]:
