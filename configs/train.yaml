@@ -1,11 +1,12 @@
 defaults:
   - data: darcy
   - model: lno
-  - task: steady      # steady, rollout or spacetime
+  - task: steady      # steady, rollout, spacetime or sensors
   - train: default    # default or paper
   - _self_
   - experiment: null  # a benchmark with all its settings, such as airfoil or airfoil_paper
 
-out: null           # a new or empty folder; by default the first free of runs/DATA, runs/DATA-2, ...
+out: null           # a new folder, or an unfinished run to carry on with;
+                    # by default the first free of runs/DATA, runs/DATA-2, ...
 seed: 0             # for the initial weights and the order of the samples
-trainer: lightning
+trainer: plain      # plain, lightning or neuralop: they take the same steps

@@ -5,14 +5,20 @@ import pytorch_optimizer
 import torch
 
 from lno_plugin import LNO
+from lno_plugin.cli.config import compose
 from lno_plugin.data import Dataset, Samples
 from lno_plugin.data.scaling import Scaler
 from lno_plugin.surrogate import Surrogate
+from lno_plugin.tasks import Task
 from lno_plugin.training import job, optimiser, settings
-from lno_plugin.training.lightning import fit
-from lno_plugin.training.metrics import Errors, RelativeLoss
+from lno_plugin.training.batches import Batches
+from lno_plugin.training.losses import RelativeLoss
+from lno_plugin.training.metrics import Errors
+from lno_plugin.training.plain import fit
+from lno_plugin.training.ranks import Ranks
+from lno_plugin.training.sizing import default_sizes
 
-DEFAULTS = settings.Settings(None, None, "auto", 2048, "muon", 1e-2, 0.1, "auto", "cpu")
+DEFAULTS = settings.Settings(**compose("train", ["train.device=cpu", "train.lr=1e-2"])["train"])
 
 
 def samples(y, fields=None, **more):
@@ -82,12 +88,29 @@ def test_muon_takes_the_librarys_step_in_float32(monkeypatch):
 
 @pytest.mark.parametrize(
     ("points", "hardware", "batch_size", "precision"),
-    [(256, True, 4, "fp32"), (50_000, True, 1, "bf16"), (50_000, False, 1, "fp32")],
+    [(256, True, 4, "fp32"), (100_000, True, 1, "bf16"), (50_000, False, 1, "fp32")],
 )
 def test_automatic_settings(monkeypatch, points, hardware, batch_size, precision):
     monkeypatch.setattr(settings, "has_fast_bf16", lambda device: hardware)
-    resolved = DEFAULTS.resolve(dataset(samples(torch.zeros(8, points, 1))), 10**5)
+    data = dataset(samples(torch.rand(8, points, 1), x=torch.rand(8, points, 1)))
+    resolved = DEFAULTS.resolve(data, Surrogate.for_examples(data, "lno"))
     assert (resolved.batch_size, resolved.precision, resolved.minutes) == (batch_size, precision, 2)
+    assert resolved.queries == max(points // 8, 256)
+
+
+def test_a_model_that_answers_only_at_its_points_is_asked_at_all_of_them():
+    data = dataset(samples(torch.rand(8, 300, 1)))
+    assert DEFAULTS.resolve(data, Surrogate.for_examples(data, "transolver")).queries == "all"
+
+
+@pytest.mark.parametrize(
+    ("meshes", "minutes", "expected"),
+    [(1, 1, (1, 3, 64)), (1, 3, (1, 4, 144)), (8, 3, (3, 1, 64)), (8, 20, (3, 2, 64))],
+)
+def test_the_model_is_sized_to_the_data_and_the_budget(meshes, minutes, expected):
+    data = Dataset.of([samples(torch.zeros(1, 500, 1)) for _ in range(meshes)] * 8)
+    sizes = default_sizes(data, Task(), replace(DEFAULTS, minutes=minutes))
+    assert (sizes["n_stages"], sizes["n_layers"], sizes["n_latents"]) == expected
 
 
 def make_job(**changes):
@@ -97,17 +120,17 @@ def make_job(**changes):
         surrogate,
         data,
         data.subset(range(4)),
-        replace(DEFAULTS, **changes).resolve(data, 0),
+        replace(DEFAULTS, **changes).resolve(data, surrogate),
         seed=0,
     )
 
 
 def test_the_schedule_follows_a_budget_in_minutes(monkeypatch):
     timed = make_job(minutes=1)
-    monkeypatch.setattr(job, "perf_counter", lambda: 1.5 * timed.steps)
+    monkeypatch.setattr(job, "perf_counter", lambda: 1.5 * timed.progress.steps)
     fit(timed)
-    assert timed.steps == 40
-    assert [row["lr"] for row in timed.history] == pytest.approx(
+    assert timed.progress.steps == 40
+    assert [row["lr"] for row in timed.progress.history] == pytest.approx(
         [1e-2 * (1 - (step - 1) / 40) / 0.95 for step in range(4, 41, 4)]
     )
 
@@ -118,16 +141,18 @@ def test_training_ends_on_the_weights_that_validated_best(precision):
     start = wild.surrogate.predict
     wild.val = Dataset.of([item.updated(y=start(item)) for item in wild.val])
     fit(wild)
-    losses = [row["val_loss"] for row in wild.history]
-    assert wild.steps == 3 * len(wild.batches)
+    losses = [row["val_loss"] for row in wild.progress.history]
+    assert wild.progress.steps == 3 * len(wild.batches)
     val = wild.val[range(4)]
     assert wild.loss(wild.surrogate.predict(val), val).item() == min(losses) < losses[-1]
 
 
+def make_batches(data, size, queries):
+    return Batches(data, Task(), replace(DEFAULTS, batch_size=size, queries=queries), 0, Ranks())
+
+
 def test_every_epoch_has_every_sample_in_a_new_order():
-    batches = job.Batches(
-        dataset(samples(torch.arange(10.0).view(10, 1, 1))), size=4, queries=1, seed=0
-    )
+    batches = make_batches(dataset(samples(torch.arange(10.0).view(10, 1, 1))), size=4, queries=1)
     first, second = (torch.cat([b.y for b in batches]).flatten().tolist() for _ in range(2))
     assert first != second
     assert sorted(first) == sorted(second) == list(range(10))
@@ -136,10 +161,18 @@ def test_every_epoch_has_every_sample_in_a_new_order():
 def test_a_step_takes_a_random_share_of_many_queries_with_their_targets():
     query = torch.rand(1, 100, 2)
     data = dataset(samples(query[..., :1].expand(2, -1, -1), query=query))
-    first, second = job.Batches(data, size=1, queries=10, seed=0)
+    first, second = make_batches(data, size=1, queries=10)
     assert first.y.shape == (1, 10, 1)
     assert torch.equal(first.y, first.tensors["query"][..., :1])
     assert not torch.equal(first.y, second.y)
+
+
+def test_a_small_sample_beside_a_large_one_keeps_all_its_queries():
+    items = [samples(torch.zeros(1, n, 1)) for n in (5, 200)]
+    data = Dataset.of([item.updated(y=item.tensors["pos"][..., :1]) for item in items])
+    [batch] = make_batches(data, size=2, queries=10)
+    assert sorted(batch.output_mask.sum(1).tolist()) == [5, 10]
+    assert torch.equal(batch.values("y"), batch.values("query")[:, :1])
 
 
 def test_the_papers_schedule_is_torchs_one_cycle():

@@ -1,9 +1,13 @@
 minutes: null       # the budget in wall-clock minutes, validation included; 2 if neither is set
 epochs: null        # or in passes over the training samples
-batch_size: auto    # auto: 4 on a CPU and 16 on a GPU, fewer for samples of many points
-queries: 2048       # a step takes at most so many, at random, where they are not the observed points
+batch_size: auto    # of all ranks together; auto: see docs/commands.md
+queries: auto       # random ones in a step, or all; auto: an eighth of the points, at least 256
+loss: l2            # the relative l2 or l1 error
 recipe: muon        # muon, or adamw with a one-cycle schedule as in the paper
-lr: 1e-2            # peak; it rises over 5 % of the budget, then falls linearly to zero
-weight_decay: 0.03  # of the hidden matrices
+lr: auto            # the peak; auto: 0.02, or 0.01 in long runs
+adamw_ratio: 0.25   # with muon: the share of lr for all that is no hidden matrix
+weight_decay: auto  # of the hidden matrices; auto: they forget over 4 epochs, at most 0.1
 precision: auto     # auto, fp32 or bf16; auto is bf16 for large steps on hardware that has it
 device: auto        # auto, cpu or cuda
+parallel: samples   # what the ranks of torchrun share out: samples, or each sample's points
+checkpoint_seconds: 30

@@ -5,7 +5,7 @@ defaults:
 
 epochs: 500
 batch_size: 4
-queries: 1000000
+queries: all
 recipe: adamw
 lr: 1e-3
 weight_decay: 5e-5

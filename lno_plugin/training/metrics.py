@@ -1,4 +1,4 @@
-"""Errors in the data's own units, field by field, and the loss that follows them."""
+"""Errors in the data's own units, field by field."""
 
 from typing import Any
 
@@ -7,7 +7,6 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from ..data import Samples
-from ..data.scaling import Scaler
 
 
 class Errors:
@@ -15,12 +14,14 @@ class Errors:
 
     def __init__(self) -> None:
         self._relative: list[Tensor] = []
+        self._relative_l1: list[Tensor] = []
         self._steps: list[Tensor] = []
         self._absolute: dict[str, list[tuple[float, int, float]]] = {}
 
     def add(self, prediction: Tensor, batch: Samples) -> "Errors":
         error = prediction.double() - batch.y
         self._relative.append(_relative(error, batch.y, batch))
+        self._relative_l1.append(_relative(error, batch.y, batch, order=1))
         if error.ndim == 4:
             frames = zip(error.unbind(2), batch.y.unbind(2), strict=True)
             self._steps += torch.stack([_relative(e, y, batch) for e, y in frames], dim=1)
@@ -37,7 +38,7 @@ class Errors:
 
     def summary(self) -> dict[str, Any]:
         """Errors for each field, and their mean. An all-zero field has no relative error: None."""
-        relative = torch.cat(self._relative).nanmean(0)
+        relative, l1 = (torch.cat(r).nanmean(0) for r in (self._relative, self._relative_l1))
         fields = {}
         for (name, totals), rel_l2 in zip(self._absolute.items(), relative, strict=True):
             squares, counts, largest = torch.tensor(totals, dtype=torch.float64).T
@@ -46,46 +47,30 @@ class Errors:
                 "rmse": (squares.sum() / counts.sum()).sqrt().item(),
                 "max_error": largest.max().item(),
             }
-        summary: dict[str, Any] = {"rel_l2": _number(relative.nanmean()), "fields": fields}
+        summary: dict[str, Any] = {
+            "rel_l2": _number(relative.nanmean()),
+            "rel_l1": _number(l1.nanmean()),
+            "fields": fields,
+        }
         if self._steps:
             steps = pad_sequence(self._steps, padding_value=torch.nan).nanmean(1).nanmean(1)
             summary["per_step"] = [*map(_number, steps)]
         return summary
 
 
-class RelativeLoss:
-    """The relative L2 error, with each field scaled so that predicting its mean costs about 1.
-
-    Without that scale, a field with a large offset would hardly count.
-    """
-
-    def __init__(self, scaler: Scaler, fields: dict[str, int]) -> None:
-        def per_field(channels: Tensor) -> list[float]:
-            return [part.norm().item() for part in channels.split([*fields.values()])]
-
-        self.spreads = per_field(scaler.scale)
-        self.sizes = per_field(torch.hypot(scaler.scale, scaler.shift))
-
-    def __call__(self, prediction: Tensor, batch: Samples) -> Tensor:
-        error, truth = _norms(prediction - batch.y, batch), _norms(batch.y, batch)
-        # A sample that is (nearly) zero would outweigh all others.
-        floor = 0.01 * batch.y.shape[1:-1].numel() ** 0.5
-        terms = zip(error.unbind(1), truth.unbind(1), self.sizes, self.spreads, strict=True)
-        losses = [e / spread / (t / size).clamp_min(floor) for e, t, size, spread in terms]
-        return torch.stack(losses).mean()
+def _relative(error: Tensor, truth: Tensor, samples: Samples, order: int = 2) -> Tensor:
+    """‖error‖ / ‖truth‖ as (samples, fields); NaN only where the true field is all zero."""
+    size = norms(truth, samples, order)
+    return norms(error, samples, order).nan_to_num(torch.inf, torch.inf) / size.where(
+        size > 0, torch.nan
+    )
 
 
-def _relative(error: Tensor, truth: Tensor, samples: Samples) -> Tensor:
-    """‖error‖₂ / ‖truth‖₂ as (samples, fields); NaN only where the true field is all zero."""
-    size = _norms(truth, samples)
-    return _norms(error, samples).nan_to_num(torch.inf, torch.inf) / size.where(size > 0, torch.nan)
-
-
-def _norms(values: Tensor, samples: Samples) -> Tensor:
+def norms(values: Tensor, samples: Samples, order: int) -> Tensor:
     """(samples, fields), over the real points; in float64, where squares do not overflow."""
     fields = samples.zero_padding(values).split([*samples.fields.values()], dim=-1)
-    norms = [torch.linalg.vector_norm(f.flatten(1), dim=1, dtype=torch.float64) for f in fields]
-    return torch.stack(norms, dim=1)
+    each = [torch.linalg.vector_norm(f.flatten(1), order, 1, dtype=torch.float64) for f in fields]
+    return torch.stack(each, dim=1)
 
 
 def _number(value: Tensor) -> float | None:

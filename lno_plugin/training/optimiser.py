@@ -21,11 +21,32 @@ class PortableMuon(Muon):
     @staticmethod
     def _orthogonalize(group: dict[str, Any], updates: list[Tensor]) -> list[Tensor]:
         dtype = torch.bfloat16 if has_fast_bf16(updates[0].device.type) else torch.float32
-        return list(zero_power_via_newton_schulz_5(torch.stack(updates), dtype=dtype))
+        matrices = torch.stack(updates).flatten(2)
+        return list(zero_power_via_newton_schulz_5(matrices, dtype=dtype).to(matrices.dtype))
+
+
+class Joint(torch.optim.Optimizer):
+    """Optimisers of different parameters, as one."""
+
+    def __init__(self, parts: list[torch.optim.Optimizer]) -> None:
+        super().__init__([group for part in parts for group in part.param_groups], {})
+        self.parts = parts
+        for part in parts:
+            part.state = self.state
+
+    def step(self, closure: Any = None) -> Any:
+        loss = closure and closure()
+        for part in self.parts:
+            part.step()
+        return loss
 
 
 def make_optimiser(
-    model: nn.Module, lr: float, weight_decay: float, recipe: str = "muon"
+    model: nn.Module,
+    lr: float,
+    weight_decay: float,
+    recipe: str = "muon",
+    adamw_ratio: float = 0.25,
 ) -> torch.optim.Optimizer:
     if recipe == "adamw":
         return torch.optim.AdamW(
@@ -34,14 +55,16 @@ def make_optimiser(
     hidden = dict.fromkeys(
         layer.weight
         for layer in model.modules()
-        if isinstance(layer, nn.Linear) and min(layer.weight.shape) >= MIN_HIDDEN_WIDTH
+        if isinstance(layer, nn.Linear | nn.Conv1d | nn.Conv2d | nn.Conv3d)
+        and min(layer.weight.shape[:2]) >= MIN_HIDDEN_WIDTH
     )
-    rest = [p for p in model.parameters() if p not in hidden]
-    groups = [
-        {"params": list(hidden), "use_muon": True, "lr": lr, "weight_decay": weight_decay},
-        {"params": rest, "use_muon": False, "lr": lr},
-    ]
-    return PortableMuon([group for group in groups if group["params"]])
+    parts: list[torch.optim.Optimizer] = []
+    if hidden:
+        group = {"params": list(hidden), "use_muon": True}
+        parts.append(PortableMuon([group], lr, weight_decay=weight_decay))
+    if rest := [p for p in model.parameters() if p not in hidden]:
+        parts.append(torch.optim.AdamW(rest, lr * adamw_ratio, (0.9, 0.95), 1e-10, 0, fused=True))
+    return Joint(parts)
 
 
 def schedule(progress: float, recipe: str = "muon") -> float:

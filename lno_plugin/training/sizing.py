@@ -1,0 +1,31 @@
+"""The rule that sizes the default model to the data and the budget."""
+
+from ..data import Dataset
+from ..tasks import Sensors, Task
+from .settings import Settings, observed_points
+
+# From so many minutes on a CPU: Transformer blocks in all, and their width.
+DEPTHS = {0: (3, 64), 2: (4, 64), 8: (6, 64), 60: (8, 128)}
+MAX_TOKENS_ON_A_LINE = 32
+
+
+def default_sizes(examples: Dataset, task: Task, settings: Settings) -> dict[str, int]:
+    """On one fixed mesh, the work on positions is shared and tokens are cheap, so it gets many in
+    a single stage. Where the points change, more stages learn more than more tokens do."""
+    minutes = settings.cpu_minutes(examples)
+    blocks, width = DEPTHS[max(start for start in DEPTHS if start <= minutes)]
+    some, points = examples[range(min(len(examples), 8))], observed_points(examples, task)
+    pos = some.tensors["pos"]
+    is_fixed = len(pos) == 1 and not (isinstance(task, Sensors) and task.is_random)
+    stages = 1 if is_fixed else 3 if blocks < 8 else 4
+    tokens = 144 if is_fixed and minutes >= 2 else 64
+    if (some.output_pos[0].std(0) > 0).sum() == 1:
+        tokens = MAX_TOKENS_ON_A_LINE
+    channels = max(some.channels["in_channels"], some.channels["out_channels"])
+    return {
+        "hidden_channels": width,
+        "point_channels": min(max(width // 2, 8 * channels), width),
+        "n_latents": max(min(tokens, max(points, some.y.shape[1]) * 3 // 5), 4),
+        "n_layers": blocks // stages,
+        "n_stages": stages,
+    }
