@@ -1,7 +1,7 @@
-"""LNO for neuraloperator. Importing this package registers `lno` with `neuralop.get_model`."""
+"""Importing this package registers `lno` and `transolver` with `neuralop.get_model`."""
 
 from .config import get_model
-from .model import LNO
+from .model import LNO, Transolver
 from .processor import PointCloudProcessor
 
-__all__ = ["LNO", "PointCloudProcessor", "get_model"]
+__all__ = ["LNO", "PointCloudProcessor", "Transolver", "get_model"]

@@ -16,7 +16,7 @@ def get_model(config: Any) -> nn.Module:
     """`neuralop.get_model` for dicts, Hydra and zencfg configs too, and for a bare `model: lno`.
 
     The `model` section names its architecture as `model_arch` or `name`, and its input channels
-    as `data_channels` or `in_channels`. Other models than LNO are built as neuraloperator would.
+    as `data_channels` or `in_channels`. neuraloperator's own models are built as it would.
     """
     config = _plain(config)
     if "model" not in config:
@@ -29,7 +29,7 @@ def get_model(config: Any) -> nn.Module:
     if model["model_arch"].lower() == "lno_paper":
         architecture = "paper" if model.pop("tied", True) else "paper_untied"
         model |= {"model_arch": "lno", "architecture": architecture}
-    if model["model_arch"].lower() == "lno":
+    if model["model_arch"].lower() in ("lno", "transolver"):
         data = _renamed(config["data"]) if isinstance(config.get("data"), Mapping) else {}
         model = {key: data.get(key, default) for key, default in _SIZES.items()} | model
     return neuralop.get_model(Bunch(config | {"model": model}))

@@ -42,7 +42,7 @@ def fit(job: Job) -> None:
     job.optimiser.register_step_post_hook(lambda *_: job.after_update(model.last_loss))
     trainer = Trainer(
         model=model,
-        n_epochs=job.settings.epochs,
+        n_epochs=job.settings.epochs - job.progress.steps // len(job.batches),
         device=job.settings.device,
         data_processor=_Processor(),
     )

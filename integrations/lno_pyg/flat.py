@@ -88,6 +88,8 @@ def _owner(rows: Tensor, batch: Tensor | None) -> Tensor:
         raise ValueError(
             f"expected a batch vector of graph indices, got {batch.dtype} {(*batch.shape,)}"
         )
+    if len(batch) and batch.min() < 0:
+        raise ValueError(f"expected a batch vector of graph indices, got {batch.min()} in it")
     return batch.long()
 
 

@@ -124,9 +124,9 @@ def test_the_processor_moves_every_tensor_of_a_point_cloud():
 
 
 def test_both_trainers_report_the_same_metric(lno):
-    for trainer in ("lightning", "neuralop"):
+    for trainer in ("plain", "lightning", "neuralop"):
         lno("train", *TINY_DARCY, *TINY, "train.epochs=2", f"trainer={trainer}", f"out={trainer}")
-    assert metrics("neuralop")["test"] == metrics("lightning")["test"]
+    assert metrics("neuralop")["test"] == metrics("lightning")["test"] == metrics("plain")["test"]
     message = lno("train", *TINY_DARCY, "trainer=neuralop", "train.minutes=1", fails=True)
     assert "expected a budget in train.epochs" in message
 

@@ -46,7 +46,7 @@ def through_pyg(core):
 
 
 @pytest.mark.parametrize("side", [1, 1000], ids=["metres", "millimetres"])
-@pytest.mark.parametrize("architecture", ["staged", "paper"])
+@pytest.mark.parametrize("architecture", ["rotary", "paper"])
 @pytest.mark.parametrize("shared", [False, True])
 @pytest.mark.parametrize("host", [lambda core: core, through_neuralop, through_pyg])
 def test_hosts_agree_with_the_core_and_are_invariant(host, shared, architecture, side):

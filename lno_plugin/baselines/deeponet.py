@@ -1,0 +1,71 @@
+"""DeepONet (Lu et al., Nature Machine Intelligence 2021, arXiv 1910.03193)."""
+
+import torch
+from torch import Tensor, nn
+
+from ..nn import phca, spreading
+from ..nn.padding import log_weights, zero_padding
+from .inputs import join, mlp
+
+
+class DeepONet(nn.Module):
+    """u(q) = Σₖ branchₖ(input) trunkₖ(q) + b, with the calls of `LNO`.
+
+    The branch reads the input at fixed places. So that it can take any points, each of `n_places`
+    gets a Gaussian average of the values observed near it, and of their offsets from it.
+    """
+
+    answers_anywhere = True
+    places: Tensor
+
+    def __init__(
+        self,
+        *,
+        in_channels: int,
+        out_channels: int,
+        pos_dim: int,
+        param_channels: int = 0,
+        query_channels: int = 0,
+        hidden_channels: int = 128,
+        n_layers: int = 4,
+        n_basis: int = 128,
+        n_places: int = 128,
+    ) -> None:
+        super().__init__()
+        self.spacing = 2 / n_places ** (1 / pos_dim)
+        self.register_buffer("places", spreading.in_box(n_places, pos_dim), persistent=False)
+        read = n_places * (pos_dim + in_channels) + param_channels
+        self.branch = mlp(read, hidden_channels, n_basis * out_channels, n_layers)
+        self.trunk = mlp(pos_dim + query_channels, hidden_channels, n_basis, n_layers)
+        self.bias = nn.Parameter(torch.zeros(out_channels))
+
+    def forward(
+        self,
+        x: Tensor | None,
+        pos: Tensor,
+        query: Tensor | None = None,
+        *,
+        mask: Tensor | None = None,
+        weights: Tensor | None = None,
+        params: Tensor | None = None,
+        query_features: Tensor | None = None,
+        query_mask: Tensor | None = None,
+    ) -> Tensor:
+        if query is None:
+            query, query_mask = pos, mask
+        read = self._at_places(x, 2 * pos - 1, mask, weights).flatten(1)
+        if params is not None:
+            read = torch.cat([read.expand(len(params), -1), params], dim=-1)
+        basis = self.trunk(zero_padding(join(2 * query - 1, query_features), query_mask))
+        coefficients = self.branch(read).unflatten(-1, (basis.shape[-1], -1))
+        return (basis @ coefficients).to(self.bias.dtype) / basis.shape[-1] ** 0.5 + self.bias
+
+    def _at_places(
+        self, x: Tensor | None, pos: Tensor, mask: Tensor | None, weights: Tensor | None
+    ) -> Tensor:
+        pos = zero_padding(join(pos), mask)
+        scores = -(torch.cdist(pos, self.places[None]) / self.spacing).square().clamp_max(20) * 2
+        kernel = phca.over_points(scores, log_weights(weights, mask, pos))
+        means = phca.encode(kernel, zero_padding(join(pos, x), mask)).mean()
+        dim = pos.shape[-1]
+        return torch.cat([(means[..., :dim] - self.places) / self.spacing, means[..., dim:]], -1)
