@@ -5,3 +5,11 @@ defaults:
 run: ???            # a folder that `lno train` wrote
 output: null        # a JSON file for the errors
 device: auto        # auto, cpu or cuda
+task:               # for a run with task=sensors, another pattern than in training
+  share: null
+  strides: null
+  sensors: null
+  noise: null
+  dropout: null
+  faces: null
+  seed: null

@@ -1,7 +1,9 @@
-run: ???            # a folder that `lno train` wrote
-input: ???          # a file, folder or pattern, with the arrays named as in training
+run: ???            # a folder that `lno train` or `lno invert` wrote
+input: ???          # a file, folder or pattern, with the arrays named as in training;
+                    # for task=sensors, a table of coordinates and readings
 table: null         # the parameters of each input file, as in training
 query: null         # a mesh, table or arrays to answer at; by default the input's own points
+grid: null          # or a regular grid over the training domain, such as [512,512]
 steps: null         # for a task in time: frames to predict; by default as in training
 output: ???         # .vtu, .vtp, .vtk, .npz, .pt, .h5 or .csv
 overwrite: false    # replace existing output

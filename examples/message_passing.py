@@ -61,7 +61,7 @@ def train(folder: str, with_lno: bool, progress: Iterable[float]) -> float:
     torch.manual_seed(0)
     training, test = load(folder)
     model = network(with_lno)
-    optimiser = make_optimiser(model, lr=1e-2, weight_decay=0.1)
+    optimiser = make_optimiser(model, lr=1e-2, weight_decay=0.1, adamw_ratio=1)
     batches = chain.from_iterable(repeat(DataLoader(training, batch_size=4, shuffle=True)))
     for spent, graphs in zip(progress, batches, strict=False):
         for group in optimiser.param_groups:

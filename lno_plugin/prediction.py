@@ -4,33 +4,42 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-import torch
-from torch import Tensor
-
-from .data import Arrays, Dataset, Layout, Samples
+from .data import Dataset, Layout, Samples
 from .data.arrays import reading
 from .data.assembly import assemble
 from .data.dataset import hold
 from .data.samples import collate
 from .data.shared_mesh import on_shared_mesh
 from .data.sources import read_source
+from .queries import check_size, in_the_runs_space, on_grid, read_queries
 from .surrogate import Surrogate
 from .tasks import InTime, SpaceTime
 
 
 def answer(
-    surrogate: Surrogate, run: Path, source: Path, table: Path | None, query: Path | None
+    surrogate: Surrogate,
+    run: Path,
+    source: Path,
+    table: Path | None,
+    query: Path | None,
+    grid: list[int] | None,
 ) -> Iterator[Samples]:
     """Each sample with the model's answer as its `y`, and that answer's `times`, if any."""
     task = surrogate.task
     layout = surrogate.description.layout
     if not (isinstance(task, InTime) and task.window):
         layout = replace(layout, targets=[])
-    inputs = hold(_inputs(source, table, layout, run, own_queries=query is None))
+    inputs = hold(_inputs(source, table, layout, run, own_queries=query is None and grid is None))
+    first, box = int(isinstance(task, SpaceTime)), surrogate.scalers["pos"]
     if query is not None:
-        inputs = _with_queries(inputs, query, replace(layout, targets=[]))
+        inputs = _with_queries(inputs, read_queries(query, layout, len(inputs)))
+    elif grid is not None:
+        queries = on_grid(grid, box.low[first:].cpu(), box.high[first:].cpu())
+        inputs = _with_queries(inputs, Dataset.of([queries]))
+    frames = task.steps or len(task.times or ()) if isinstance(task, InTime) else 1
+    check_size(frames * sum(item.output_pos.shape[1] for item in inputs))
 
-    cases = inputs.map(lambda item: task.new_case(_in_the_runs_space(item, surrogate)))
+    cases = inputs.map(lambda item: task.new_case(in_the_runs_space(item, surrogate, first)))
     for items in cases.groups():
         batch = collate(items)
         surrogate.check(task.posed(batch))
@@ -53,52 +62,9 @@ def _inputs(
             yield from assemble(arrays, own)
 
 
-def _with_queries(inputs: Dataset, path: Path, layout: Layout) -> Dataset:
-    """One set of queries for all samples, or one for each."""
-
-    def read(arrays: Arrays) -> Iterator[Samples]:
-        with reading(arrays.origin):
-            yield from assemble(arrays, _query_layout(arrays, layout), n_inputs=len(inputs))
-
-    queries = hold(chunk for arrays in read_source(path) for chunk in read(arrays))
-    if len(queries) not in (1, len(inputs)):
-        raise ValueError(
-            f"{path}: expected queries for 1 or {len(inputs)} samples, got {len(queries)}"
-        )
-
+def _with_queries(inputs: Dataset, queries: Dataset) -> Dataset:
     def joined(index: int) -> Samples:
         item, asked = inputs.item(index), queries.item(index % len(queries))
         return replace(item.updated(**asked.tensors), shape=asked.shape, origin=asked.origin)
 
     return Dataset(len(inputs), joined)
-
-
-def _query_layout(arrays: Arrays, layout: Layout) -> Layout:
-    """The queries are the file's `query`, else its positions, else its only array."""
-    own = replace(layout, inputs=[], params=[], weights=[], times=[]).adapt(arrays)
-
-    def present(role: str) -> list[str]:
-        return own.names(role) if all(map(arrays.find, own.names(role))) else []
-
-    query, axes = present("query") or present("pos"), present("axes")
-    if not query and not axes:
-        query = list(arrays) if len(arrays) == 1 else ["query"]
-    return replace(own, query=query, pos=[], mask=[], axes=[] if query else axes)
-
-
-def _in_the_runs_space(item: Samples, surrogate: Surrogate) -> Samples:
-    """Mesh files always have three coordinates, and other files often only those that vary."""
-    first = int(isinstance(surrogate.task, SpaceTime))
-    constants = surrogate.scalers["pos"].low[first:].cpu()
-    varying = [axis - first for axis in surrogate.description.axes if axis >= first]
-
-    def fitted(pos: Tensor) -> Tensor:
-        extra = pos[..., len(constants) :]
-        if pos.shape[-1] == 3 and extra.numel() and (extra == extra[:, :1]).all():
-            return pos[..., : len(constants)]
-        if pos.shape[-1] == len(varying) < len(constants):
-            whole = constants.repeat(*pos.shape[:2], 1)
-            return whole.index_copy(-1, torch.tensor(varying), pos.double())
-        return pos
-
-    return item.updated(**{n: fitted(t) for n, t in item.tensors.items() if n in ("pos", "query")})

@@ -6,6 +6,7 @@ from importlib.metadata import entry_points
 from typing import Any, Literal
 
 Kind = Literal["model", "dataset", "trainer", "command"]
+_FROM_THE_DATA = ("in_channels", "out_channels", "pos_dim", "param_channels", "query_channels")
 
 
 def names(kind: Kind) -> list[str]:
@@ -33,6 +34,7 @@ def options(kind: Kind, name: str) -> dict[str, Any]:
         p.name: p.default
         for p in inspect.signature(find(kind, name)).parameters.values()
         if isinstance(p.default, int | float | str | list | tuple | None)
+        and not (kind == "model" and p.name in _FROM_THE_DATA)
     }
 
 

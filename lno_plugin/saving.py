@@ -5,13 +5,12 @@ from dataclasses import asdict
 from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
-from safetensors import SafetensorError
-from safetensors.torch import load_model, save_model
-
-from .atomic import replacing
+from .atomic import write_json
 from .data import Layout
 from .surrogate import Description, Surrogate
+from .tensor_files import read_tensors, write_tensors
 
 FORMAT_VERSION = 1
 DESCRIPTION = "model.json"
@@ -19,15 +18,14 @@ WEIGHTS = "model.safetensors"
 
 
 def save(surrogate: Surrogate, folder: Path) -> None:
-    with replacing(folder / WEIGHTS) as partial:
-        save_model(surrogate, str(partial))
+    model = asdict(surrogate.description)
+    write_tensors(folder / WEIGHTS, surrogate.state_dict(), note=json.dumps(model, sort_keys=True))
     content = {
         "format_version": FORMAT_VERSION,
-        "written_by": {name: version(name) for name in ("lno-plugin", "torch")},
-        "model": asdict(surrogate.description),
+        "written_by": {name: version(name) for name in ("lno-plugin", "torch", "safetensors")},
+        "model": model,
     }
-    with replacing(folder / DESCRIPTION) as partial:
-        partial.write_text(json.dumps(content, indent=2) + "\n")
+    write_json(folder / DESCRIPTION, content)
 
 
 def load(run: str | PathLike[str]) -> Surrogate:
@@ -39,22 +37,31 @@ def load(run: str | PathLike[str]) -> Surrogate:
     for name in (DESCRIPTION, WEIGHTS):
         if not (folder / name).is_file():
             raise FileNotFoundError(f"expected a run folder, but {folder} holds no {name}")
-    surrogate = Surrogate(_read_description(folder / DESCRIPTION))
+    model = _read_model(folder / DESCRIPTION)
+    weights, note = read_tensors(folder / WEIGHTS)
+    # A changed digit, such as the number of heads, need not change any weight's shape.
+    if note != json.dumps(model, sort_keys=True):
+        raise ValueError(f"{folder / DESCRIPTION} is damaged, or of another model than {WEIGHTS}")
     try:
-        load_model(surrogate, folder / WEIGHTS)
-    except (SafetensorError, RuntimeError) as error:
-        raise ValueError(f"{folder / WEIGHTS} is damaged or of another model: {error}") from error
+        surrogate = Surrogate(Description(**model | {"layout": Layout(**model["layout"])}))
+        surrogate.load_state_dict(weights)
+    except (LookupError, TypeError, RuntimeError) as error:
+        raise ValueError(f"{folder} holds a model that cannot be built: {error!r}") from error
     return surrogate.eval().requires_grad_(False)
 
 
-def _read_description(path: Path) -> Description:
+def check_version(path: Path, found: object) -> None:
+    if found != FORMAT_VERSION:
+        raise ValueError(
+            f"{path}: expected format version {FORMAT_VERSION}, got {found!r}; upgrade lno-plugin"
+        )
+
+
+def _read_model(path: Path) -> Any:
     try:
         content = json.loads(path.read_bytes())
-        if (found := content["format_version"]) == FORMAT_VERSION:
-            model = content["model"]
-            return Description(**model | {"layout": Layout(**model["layout"])})
+        found, model = content["format_version"], content.get("model")
     except (ValueError, KeyError, TypeError) as error:
         raise ValueError(f"{path} is damaged: {error!r}") from error
-    raise ValueError(
-        f"{path}: expected format version {FORMAT_VERSION}, got {found!r}; upgrade lno-plugin"
-    )
+    check_version(path, found)
+    return model

@@ -14,6 +14,9 @@ from .data.samples import SIZE_OF
 from .data.scaling import Scaler, fit_scalers, scaler_of, varying_axes, warn_if_unfamiliar
 from .nn.shapes import check_shapes
 
+_SAMPLES_FOR_TOKENS = 16
+_POINTS_FOR_TOKENS = 1024
+
 
 @dataclass(frozen=True)
 class Description:
@@ -67,7 +70,13 @@ class Surrogate(nn.Module):
         surrogate = cls(Description(name, first.channels, axes, fields=first.fields, **described))
         for key, scaler in scalers.items():
             surrogate.scalers[key].load_state_dict(scaler.state_dict())
+        if spread_tokens := getattr(surrogate.model, "spread_tokens", None):
+            spread_tokens(scalers["pos"](_some_positions(examples))[:, axes])
         return surrogate
+
+    @property
+    def needs_weights(self) -> bool:
+        return bool(self.description.layout.weights) and not isinstance(self.task, tasks.Sensors)
 
     def forward(self, x: Any, pos: Any, query: Any = None, **keywords: Any) -> Tensor:
         return self.unchecked(self._checked(x=x, pos=pos, query=query, **keywords))
@@ -113,7 +122,7 @@ class Surrogate(nn.Module):
             for name, value in inputs.items()
         }
         self._check_shapes(tensors)
-        if self.description.layout.weights and "pos" in tensors and tensors.get("weights") is None:
+        if self.needs_weights and "pos" in tensors and tensors.get("weights") is None:
             raise ValueError(
                 "weights: expected quadrature weights, as in training, got None; "
                 "for evenly spread points, pass ones"
@@ -149,3 +158,14 @@ class Surrogate(nn.Module):
     def _in_units(self, u: Tensor, batch: Samples) -> Tensor:
         dtype = torch.promote_types(u.dtype, batch.output_pos.dtype)
         return batch.zero_padding(self.scalers["y"].inverse(u).to(dtype))
+
+
+def _some_positions(examples: Dataset) -> Tensor:
+    """Observed points and queries, from samples all over the data set."""
+    generator, parts = torch.Generator().manual_seed(0), []
+    for index in range(0, len(examples), -(-len(examples) // _SAMPLES_FOR_TOKENS)):
+        example = examples[[index]]
+        names = [name for name in ("pos", "query") if name in example.tensors]
+        pos = torch.cat([example.values(name).double() for name in names])
+        parts.append(pos[torch.randperm(len(pos), generator=generator)[:_POINTS_FOR_TOKENS]])
+    return torch.cat(parts)

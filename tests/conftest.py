@@ -7,6 +7,11 @@ import torch
 from lno_plugin.cli import main
 
 
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("cuda") and not torch.cuda.is_available():
+        pytest.skip("needs a GPU")
+
+
 @pytest.fixture(autouse=True)
 def _seeded():
     torch.manual_seed(0)

@@ -5,7 +5,7 @@ import numpy as np
 
 from lno_plugin.cli.config import compose
 from lno_plugin.data.formats import open_arrays
-from lno_plugin.runs import read_data
+from lno_plugin.runs.scoring import read_data
 
 ROOT = Path(__file__).parents[1]
 TINY = ["model.hidden_channels=32", "model.n_latents=8", "model.n_stages=1"]

@@ -7,21 +7,28 @@ import warnings
 from importlib import import_module
 
 from .. import registry
+from ..training.interrupts import Interrupted
 from .config import describe
 
 COMMANDS = {
     "train": "Train a model and write a run folder.",
+    "compare": "Train several models on the same data and budget, and report them side by side.",
+    "invert": "Train models that answer from a few sensors, with error bars.",
     "evaluate": "Score a run on its own test data or on other data.",
     "predict": "Write a run's predictions for new inputs, at any points.",
+    "export": "Write a run's model as an ONNX or torch.export program.",
     "inspect": "List the arrays in a file or folder, and suggest how to train on them.",
     "generate": "Solve a PDE for random inputs, and write the samples.",
 }
 EXAMPLES = """\
   lno train data=darcy out=runs/first train.minutes=2
+  lno compare data=darcy 'models=[lno,fno,transolver]' train.minutes=2
+  lno invert experiment=burgers_inverse train.minutes=2
   lno inspect simulations/
   lno train data=files data.train=mine.npz out=runs/mine
   lno evaluate run=runs/first data.resolution=85
   lno predict run=runs/mine input=new.npz query=points.npz output=answer.npz
+  lno export run=runs/mine output=model.onnx
   lno run scripts/train_darcy.py --model lno"""
 
 
@@ -35,6 +42,9 @@ def main(arguments: list[str] | None = None) -> int:
             _dispatch(command, rest)
     except KeyboardInterrupt:
         return 130
+    except Interrupted as error:
+        print(f"lno: {error}", file=sys.stderr)
+        return error.status
     except Exception as error:
         if os.environ.get("LNO_TRACEBACK"):
             raise
@@ -60,6 +70,8 @@ def _dispatch(command: str, arguments: list[str]) -> None:
         print("\n`lno COMMAND --help` lists a command's options.")
     elif command not in commands:
         raise ValueError(f"expected a command among {', '.join(commands)}, got {command!r}")
+    elif command != "train" and int(os.environ.get("WORLD_SIZE", 1)) > 1 and command in COMMANDS:
+        raise ValueError(f"expected one process for {command}; only train runs under torchrun")
     elif command in plugins:
         registry.find("command", command)(arguments)
     elif {"-h", "--help"} & set(arguments):

@@ -50,6 +50,19 @@ def given(arguments: list[str]) -> dict[str, str]:
     return {_key(argument): argument.partition("=")[2] for argument in arguments}
 
 
+def route(arguments: list[str], names: list[str]) -> tuple[list[str], dict[str, list[str]]]:
+    """The arguments for all of several runs, and those that start with one's name and a dot."""
+    shared: list[str] = []
+    single: dict[str, list[str]] = {name: [] for name in names}
+    for argument in arguments:
+        name, dot, rest = argument.partition(".")
+        if dot and name in single:
+            single[name].append(rest)
+        else:
+            shared.append(argument)
+    return shared, single
+
+
 def override(key: str, value: Any) -> str:
     """The argument that sets an option to a value, in Hydra's grammar."""
 
@@ -76,9 +89,11 @@ def describe(command: str, arguments: list[str]) -> str:
     groups = {"train": [*chosen], "generate": ["data"]}.get(command, [])
     chosen |= given(arguments)
     files = [f"{command}.yaml", *(f"{group}/{chosen[group]}.yaml" for group in groups)]
-    return "\n".join(
-        f"# {file}\n{(CONFIGS / file).read_text()}" for file in files if (CONFIGS / file).exists()
-    )
+    texts = [f"# {f}\n{(CONFIGS / f).read_text()}" for f in files if (CONFIGS / f).exists()]
+    if "model" in groups and not (CONFIGS / f"model/{chosen['model']}.yaml").exists():
+        options = OmegaConf.to_yaml(registry.options("model", chosen["model"]))
+        texts.append(f"# model={chosen['model']}\n{options}")
+    return "\n".join(texts)
 
 
 @contextmanager

@@ -1,14 +1,12 @@
 """`lno evaluate`."""
 
-import json
 from pathlib import Path
 from typing import Any
 
-import yaml
-
-from .. import runs
-from ..atomic import replacing
+from ..atomic import write_json
 from ..reports.table import format_metrics
+from ..runs.folder import SPLIT, read_config
+from ..runs.scoring import evaluate
 from ..training.settings import choose_device
 from .config import compose, given
 
@@ -21,11 +19,11 @@ def main(arguments: list[str]) -> None:
         raise FileExistsError(f"output: expected a new file, but {output} exists")
 
     folder = Path(config["run"]).expanduser()
-    metrics = runs.evaluate(folder, config["data"], choose_device(config["device"]))
+    pattern = {key: value for key, value in config["task"].items() if value is not None}
+    metrics = evaluate(folder, config["data"], pattern, choose_device(config["device"]))
     print(format_metrics(metrics))
     if output:
-        with replacing(output) as partial:
-            partial.write_text(json.dumps(metrics, indent=2) + "\n")
+        write_json(output, metrics)
 
 
 def _own_data(typed: dict[str, str]) -> dict[str, Any]:
@@ -33,10 +31,8 @@ def _own_data(typed: dict[str, str]) -> dict[str, Any]:
     if "run" not in typed:
         raise ValueError("expected run=FOLDER, got none")
     folder = Path(typed["run"].strip("'\"")).expanduser()
-    if not (folder / runs.CONFIG).is_file():
-        raise FileNotFoundError(f"expected a run folder, but {folder} holds no {runs.CONFIG}")
-    data = yaml.safe_load((folder / runs.CONFIG).read_bytes())["data"]
-    held_out = data.get("split", "frames") != "frames" and (folder / runs.SPLIT).exists()
+    data = read_config(folder)["data"]
+    held_out = data.get("split", "frames") != "frames" and (folder / SPLIT).exists()
     if held_out and "data.train" not in typed:
-        data["split"] = str(folder / runs.SPLIT)
+        data["split"] = str(folder / SPLIT)
     return data

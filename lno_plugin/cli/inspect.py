@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..data.arrays import dimensions, reading
+from ..data.arrays import MAX_SAMPLE_VALUES, dimensions, reading
 from ..data.layout import ROLES
 from ..data.sources import list_files, read_source
 from ..data.suggestions import suggest_layout, suggest_table
@@ -48,6 +48,8 @@ def _row(name: str, array: Any) -> tuple[str, str, str, str, str]:
     described = name, f"({axes})" if axes else str(shape), np.dtype(array.dtype).name
     if np.dtype(array.dtype).kind not in "biuf" or 0 in shape:
         return *described, "", ""
+    if math.prod(shape[1:]) > MAX_SAMPLE_VALUES:
+        return *described, "", "too large to read"
     rows = max(_VALUES_READ // math.prod(shape[1:]), 1)
     values = np.asarray(array[:rows] if shape else array[()]).astype(float)
     finite = values[np.isfinite(values)]

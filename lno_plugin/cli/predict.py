@@ -2,31 +2,63 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from ..data.outputs import write_outputs
+from ..inverse.ensemble import DESCRIPTION
+from ..inverse.reconstruction import Reconstructor
 from ..prediction import answer
 from ..saving import load
-from ..tasks import InTime
+from ..tasks import InTime, Sensors
 from ..training.settings import choose_device
 from .config import compose
 
 
 def main(arguments: list[str]) -> None:
     config = compose("predict", arguments)
-    run, source, output, table, query = (
-        config[key] and Path(config[key]).expanduser()
-        for key in ("run", "input", "output", "table", "query")
-    )
-    surrogate = load(run).to(choose_device(config["device"]))
+    for key in ("run", "input", "output", "table", "query"):
+        config[key] = config[key] and Path(config[key]).expanduser()
+    if config["query"] and config["grid"] is not None:
+        raise ValueError("expected query= or grid=, got both")
+    run, device = config["run"], choose_device(config["device"])
+    surrogate = None if (run / DESCRIPTION).exists() else load(run).to(device)
     if config["steps"] is not None:
-        if not isinstance(surrogate.task, InTime):
-            raise ValueError("steps: expected a run that was trained on a task in time, got steady")
+        if surrogate is None or not isinstance(surrogate.task, InTime):
+            raise ValueError("steps: expected a run that was trained on a task in time")
         surrogate.task = replace(surrogate.task, steps=config["steps"])
+    if surrogate is None or isinstance(surrogate.task, Sensors):
+        _reconstruct(Reconstructor(run, device), config)
+        return
 
     description = surrogate.description
-    answers = answer(surrogate, run, source, table, query)
-    first, *others = write_outputs(
-        output, answers, bool(description.layout.cells), config["overwrite"]
+    answers = answer(surrogate, run, *(config[key] for key in ("input", "table", "query", "grid")))
+    cells = bool(description.layout.cells)
+    _announce(
+        description.fields, write_outputs(config["output"], answers, cells, config["overwrite"])
     )
-    more = f" and {len(others)} more files" if others else ""
-    print(f"Wrote {', '.join(description.fields)} to {first}{more}")
+
+
+def _reconstruct(reconstructor: Reconstructor, config: dict[str, Any]) -> None:
+    from ..reports.figure import draw_reconstruction  # matplotlib is slow to import
+
+    picture = config["output"].with_suffix(".png")
+    is_field = reconstructor.task.recover != "params"
+    if is_field and picture.exists() and not config["overwrite"]:
+        raise FileExistsError(f"output: {picture} exists; choose another, or add overwrite=true")
+    results = reconstructor.answer(config["input"], config["query"], config["grid"])
+    outputs, first = [result.output for result in results], results[0]
+    cells = bool(reconstructor.surrogate.description.layout.cells)
+    _announce(
+        first.output.fields, write_outputs(config["output"], outputs, cells, config["overwrite"])
+    )
+    if is_field:
+        draw_reconstruction(first.case, first.completed, first.half_widths, picture)
+        print(f"Figure: {picture}")
+    else:
+        for name, value in zip(first.output.fields, first.output.y.flatten(), strict=True):
+            print(f"  {name} = {value:.5g}")
+
+
+def _announce(fields: dict[str, int], files: list[Path]) -> None:
+    more = f" and {len(files) - 1} more files" if files[1:] else ""
+    print(f"Wrote {', '.join(fields)} to {files[0]}{more}")

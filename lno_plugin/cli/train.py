@@ -14,16 +14,19 @@ def main(arguments: list[str]) -> None:
     # Imported late, so that a mistyped option is reported at once.
     import torch
 
-    from .. import runs
     from ..reports.table import format_metrics, percent
+    from ..runs.folder import FIGURE
+    from ..runs.training import train
 
     # Far-away tokens' weights underflow, and some CPUs are very slow on subnormal numbers.
     torch.set_flush_denormal(True)
-    folder, metrics = runs.train(config)
+    folder, metrics = train(config)
+    if metrics is None:  # not the first rank
+        return
 
     print(format_metrics(metrics))
     print(f"\nTest error: {percent(metrics['test']['rel_l2'])}")
-    print(f"Figure:     {folder / runs.FIGURE}")
+    print(f"Figure:     {folder / FIGURE}")
     print(f"Next:       {_next_command(folder, config['data'])}")
 
 

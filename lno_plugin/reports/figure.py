@@ -1,4 +1,4 @@
-"""Input, truth, prediction and error of one sample."""
+"""Pictures of one sample."""
 
 import io
 import math
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from PIL import Image
 from torch import Tensor
 
+from ..atomic import replacing
 from ..data import Samples
 
 Array = NDArray[Any]
@@ -23,7 +24,7 @@ MAX_MARKERS = 20_000
 def draw_case(case: Samples, prediction: Tensor, title: str, path: Path) -> None:
     """A case in time is drawn at its last frame, and animated in a GIF beside `path`."""
     if not case.times:
-        _draw(case, prediction, title).savefig(path)
+        _save(_draw(case, prediction, title), path)
         return
     frames = []
     for step in range(prediction.shape[1])[:: -math.ceil(prediction.shape[1] / MAX_FRAMES)][::-1]:
@@ -31,10 +32,42 @@ def draw_case(case: Samples, prediction: Tensor, title: str, path: Path) -> None
         figure = _draw(case, prediction, caption, step)
         figure.savefig(buffer := io.BytesIO(), dpi=70)
         frames.append(Image.open(buffer))
-    figure.savefig(path)
-    frames[0].save(
-        path.with_suffix(".gif"), save_all=True, append_images=frames[1:], duration=300, loop=0
-    )
+    _save(figure, path)
+    with replacing(path.with_suffix(".gif")) as partial:
+        frames[0].save(partial, save_all=True, append_images=frames[1:], duration=300, loop=0)
+
+
+def draw_reconstruction(
+    case: Samples, completed: Samples | None, half_widths: Tensor | None, path: Path
+) -> None:
+    """The first channel of the readings, of the completed region and of the answer `case.y`."""
+    panels = {"observations": (case.values("pos"), case.values("x"), None)}
+    if completed:
+        panels["completed region"] = completed.output_pos[0], completed.y[0], None
+    panels["whole domain"] = case.output_pos[0], case.y[0], case.shape
+    if half_widths is not None:
+        panels["half of the interval's width"] = case.output_pos[0], half_widths[0], case.shape
+
+    everywhere = np.concatenate([case.values("pos"), case.output_pos[0]])
+    varying = _varying_axes(everywhere)
+    figure = Figure(figsize=(3.8 * len(panels), 3.3), layout="constrained")
+    cells = figure.add_gridspec(1, len(panels))
+    for cell, (title, (pos, values, shape)) in zip(cells, panels.items(), strict=True):
+        grid = shape if shape and len(shape) == varying.sum() == 2 else None
+        axes = _panel(figure, cell, title, pos.numpy()[:, varying], values[:, 0].numpy(), grid)
+        limits = np.stack([everywhere.min(0), everywhere.max(0)], axis=1)[varying]
+        axes.set(**dict(zip(("xlim", "ylim"), limits, strict=False)))
+    _save(figure, path)
+
+
+def _save(figure: Figure, path: Path) -> None:
+    with replacing(path) as partial:
+        figure.savefig(partial)
+
+
+def _varying_axes(pos: Array) -> Array:
+    varying = np.ptp(pos, axis=0) > 0
+    return varying | (not varying.any())
 
 
 def _draw(sample: Samples, prediction: Tensor, title: str, step: int | None = None) -> Figure:
@@ -42,8 +75,7 @@ def _draw(sample: Samples, prediction: Tensor, title: str, step: int | None = No
     real = sample.real("y")
     keep = slice(None) if real is None else real[0]
     where = sample.output_pos[0, keep].numpy()
-    varying = np.ptp(where, axis=0) > 0
-    varying |= not varying.any()
+    varying = _varying_axes(np.concatenate([where, sample.values("pos")]))
     where = where[:, varying]
     grid = sample.shape if real is None and len(sample.shape) == where.shape[1] == 2 else None
     sizes = [*sample.fields.values()]
@@ -84,13 +116,13 @@ def _panel(
     values: Array | None,
     grid: tuple[int, ...] | None,
     **colours: Any,
-) -> None:
+) -> Any:
     axes: Any = figure.add_subplot(cell, projection="3d" if pos.shape[1] > 2 else None)
     axes.set_title(title, parse_math=False)
     if pos.shape[1] == 1:
         order = pos[:, 0].argsort()
         axes.plot(pos[order, 0], 0 * order if values is None else values[order], ".-")
-        return
+        return axes
     if grid and values is not None:
         mesh = (array.reshape(grid) for array in (*pos.T, values))
         drawn = axes.pcolormesh(*mesh, shading="gouraud", **colours)
@@ -102,3 +134,4 @@ def _panel(
         )
     if values is not None:
         figure.colorbar(drawn)
+    return axes

@@ -19,11 +19,29 @@ def format_metrics(metrics: dict[str, Any]) -> str:
             absolute = f"{field['rmse']:.3g}", f"{field['max_error']:.3g}"
             rows.append((split, name, percent(field["rel_l2"]), *absolute, *beside))
     table = align(rows, "<<>>>" + ">" * len(baselines))
+    table += f"\ntest error in relative L1  {percent(metrics['test']['rel_l1'])}"
     if steps := metrics["test"].get("per_step"):
         stride = -(-len(steps) // 10)
         shown = [f"{i + 1}: {percent(steps[i])}" for i in range(len(steps))[::-stride][::-1]]
         table += f"\ntest error by step  {', '.join(shown)}"
     return table
+
+
+def format_inversion(report: dict[str, Any]) -> str:
+    norm, blocks = report["norm"], []
+    for key, where in {"region": "in the observed region", "answer": "of the answer"}.items():
+        if not (lines := report.get(key)):
+            continue
+        rows = [["sensors", *lines[0]["errors"], *["covered"] * ("covered" in lines[0])]]
+        for line in lines:
+            pattern = " ".join(f"{option}={value}" for option, value in line["pattern"].items())
+            scores = [errors[norm] for errors in line["errors"].values()]
+            scores += [line["covered"]] if "covered" in line else []
+            rows.append([pattern or "as in training", *map(percent, scores)])
+        blocks.append(f"Test error ({norm}) {where}\n{align(rows, '<' + '>' * len(scores))}")
+    if "propagator" in report:
+        blocks.append(f"From the true region: {percent(report['propagator'][norm])}")
+    return "\n\n".join(blocks)
 
 
 def align(rows: Sequence[Sequence[Any]], sides: str) -> str:

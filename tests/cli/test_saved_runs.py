@@ -2,6 +2,7 @@ import json
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from lno_plugin import load
 from lno_plugin.cli import main
 from lno_plugin.data.formats import write_arrays
 from lno_plugin.pdes import darcy
+from lno_plugin.saving import save
 from tests.helpers import ROOT, TINY, TINY_DARCY, metrics, ramps, read_all
 
 MEDIA = np.stack([darcy.random_permeability(np.random.default_rng(i), 9) for i in range(3)])
@@ -81,9 +83,9 @@ def test_the_loaded_model_checks_values(run, changes, message):
     ("file", "old", "new", "message"),
     [
         ("model.json", b'"format_version": 1', b'"format_version": 2', "version 1, got 2"),
-        ("model.json", b'"name": "lno"', b'"name": "os.system"', "expected one of lno"),
         ("model.json", b'"model"', b'"mod', "model.json is damaged"),
         ("model.json", b'"n_latents": 8', b'"n_latents": 9', "of another model"),
+        ("model.safetensors", b"\xbd", b"\xbc", "checksum does not match"),
         ("model.safetensors", b"{", b"", "model.safetensors is damaged"),
     ],
 )
@@ -92,6 +94,23 @@ def test_a_newer_or_damaged_run_is_refused(run, tmp_path, file, old, new, messag
     path.write_bytes(path.read_bytes().replace(old, new))
     with pytest.raises(ValueError, match=message):
         load(path.parent)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"name": "os.system"}, "model: expected one of deeponet"),
+        ({"options": {"_target_": "os.system"}}, "expected options among"),
+        ({"options": {"n_latents": 10**12}}, "expected at most"),
+        ({"task": {"name": "os:system"}}, "task: expected one of"),
+    ],
+)
+def test_a_saved_description_can_only_name_what_is_installed(run, tmp_path, changes, message):
+    model = load(run)
+    model.description = replace(model.description, **changes)
+    save(model, tmp_path)
+    with pytest.raises(ValueError, match=message):
+        load(tmp_path)
 
 
 def test_evaluate_finds_the_runs_own_data_from_elsewhere_and_takes_other_data(lno, monkeypatch):

@@ -3,7 +3,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import torch
 import yaml
 
 from lno_plugin import load
@@ -79,7 +78,7 @@ def test_the_published_model_trains_and_loads(lno, tied):
     lno("train", "model=lno_paper", *sizes, *TINY_DARCY, "train.epochs=1", "out=run")
     lno("evaluate", "run=run", "output=again.json")
     assert json.loads(Path("again.json").read_text())["test"] == metrics("run")["test"]
-    assert len(load("run").model.network.stages[0].scores) == (1 if tied else 2)
+    assert len(load("run").model.network.trunk.scores) == (1 if tied else 2)
 
 
 @pytest.mark.parametrize("name", ["a (1), é.npz", "Re=100 [final].npz"])
@@ -89,7 +88,7 @@ def test_file_names_need_no_hydra_quoting(lno, name):
     assert "test" in lno("evaluate", "run=007")
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.cuda
 def test_a_run_from_a_gpu_scores_the_same_on_a_cpu(lno):
     result = train_on(lno, ramps(), "run", "train.device=cuda")["test"]["rel_l2"]
     lno("evaluate", "run=run", "device=cpu", "output=cpu.json")
@@ -103,13 +102,16 @@ def test_a_run_from_a_gpu_scores_the_same_on_a_cpu(lno):
     [
         (
             "trian",
-            "among train, evaluate, predict, inspect, generate, run, got 'trian'",
+            "among train, compare, invert, evaluate, predict, export, inspect, generate, run, got",
         ),
         ("train train.minuts=2", "expected an option among train.minutes, train.epochs,"),
         ("train epochs=2", "expected an option among data, model, task, train, out,"),
         ("train --epochs 2", "expected OPTION=VALUE"),
-        ("train model=unet", "model: expected one of lno, lno_paper, got 'unet'"),
-        ("train trainer=keras", "trainer: expected one of lightning, neuralop, got 'keras'"),
+        (
+            "train model=unet",
+            "model: expected one of deeponet, fno, gnot, lno, lno_paper, transolver, got 'unet'",
+        ),
+        ("train trainer=keras", "trainer: expected one of lightning, neuralop, plain, got 'keras'"),
         ("train +data.viscosity=1", "dataset darcy: expected options among"),
         ("train +train.momentum=1", "expected an option among train.minutes"),
         ("train train.minutes=1 train.epochs=1", "got both"),

@@ -1,0 +1,19 @@
+"""`lno export`."""
+
+from pathlib import Path
+
+from ..exporting import export
+from ..saving import load
+from .config import compose
+
+
+def main(arguments: list[str]) -> None:
+    config = compose("export", arguments)
+    output = Path(config["output"]).expanduser()
+    if output.exists() and not config["overwrite"]:
+        raise FileExistsError(f"output: {output} exists; choose another, or add overwrite=true")
+    surrogate = load(config["run"])
+    inputs = export(surrogate, output, config["dtype"])
+    print(f"Wrote {output}")
+    for name, shape in inputs.items():
+        print(f"  {name:16}({', '.join(map(str, shape))})")

@@ -1,0 +1,1 @@
+"""Trained models that answer from sensors: chained, averaged, and with error bars."""

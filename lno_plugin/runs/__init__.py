@@ -1,0 +1,1 @@
+"""Run folders: training into them, scoring them, and what is made of several."""
