@@ -34,7 +34,7 @@ def export(surrogate: Surrogate, path: Path, dtype: str = "float32") -> dict[str
         raise ValueError(f"dtype: expected float32 or float64, got {dtype!r}")
     shapes = _input_shapes(surrogate)
     example = tuple(
-        torch.ones([_TRACED.get(str(axis), axis) for axis in shape], dtype=_DTYPES[dtype])  # type: ignore[misc]
+        torch.ones([_TRACED[a] if isinstance(a, str) else a for a in shape], dtype=_DTYPES[dtype])
         for shape in shapes.values()
     )
     dims = {name: Dim(name) for name in _TRACED}

@@ -1,22 +1,24 @@
 import numpy as np
 import pytest
+import scipy.integrate
 import scipy.io
 import torch
 
 from lno_plugin.data import generated
-from lno_plugin.pdes import burgers, darcy, elasticity, navier_stokes
+from lno_plugin.pdes import burgers, darcy, elasticity, navier_stokes, problems
 from tests.helpers import whole
 
 SMALL = {"training": True, "resolution": 9, "n_train": 5, "n_val": 2, "n_test": 3, "seed": 0}
 
 
-def test_the_solver_is_of_second_order():
+@pytest.mark.parametrize("shift", [0, 0.3], ids=["zero boundary", "given boundary"])
+def test_the_solver_is_of_second_order(shift):
     def error(resolution):
-        x, y = darcy.grid(resolution).transpose(2, 0, 1)
+        x, y = darcy.grid(resolution).transpose(2, 0, 1) + shift
         a, u = 1 + x + 2 * y, np.sin(np.pi * x) * np.sin(2 * np.pi * y)
         u_x = np.pi * np.cos(np.pi * x) * np.sin(2 * np.pi * y)
         u_y = 2 * np.pi * np.sin(np.pi * x) * np.cos(2 * np.pi * y)
-        return abs(darcy.solve(a, 5 * np.pi**2 * a * u - u_x - 2 * u_y) - u).max()
+        return abs(darcy.solve(a, 5 * np.pi**2 * a * u - u_x - 2 * u_y, u) - u).max()
 
     assert error(17) / error(33) == pytest.approx(4, rel=0.03)
 
@@ -63,6 +65,26 @@ def test_burgers_agrees_with_cole_hopf():
         return 4 * np.pi * nu * decay * phase.sin() / (1.2 + decay * phase.cos())
 
     torch.testing.assert_close(burgers.solve(exact(0), [0, 0.3], nu, 5e-4)[1], exact(0.3))
+
+
+def test_each_burgers_sample_loses_energy_at_the_rate_of_its_own_viscosity():
+    rngs = [np.random.default_rng(seed) for seed in range(3)]
+    samples = problems.burgers(128, [0.05, 0.2], frames=201).solve(rngs)
+    for sample in samples:
+        u = sample["y"][..., 0]
+        u_x = np.fft.irfft(2j * np.pi * np.arange(65) * np.fft.rfft(u))
+        dissipated = scipy.integrate.simpson(2 * (u_x**2).mean(1), dx=1 / 200)
+        lost = (u[0] ** 2 - u[-1] ** 2).mean()
+        assert lost / dissipated == pytest.approx(sample["params"][0], rel=0.01)
+    assert len({sample["params"][0] for sample in samples}) == 3
+
+
+def test_seepage_takes_its_boundary_values_and_stays_between_them():
+    (sample,) = problems.seepage(17).solve([np.random.default_rng(0)])
+    head, u = sample["x"][..., 1], sample["y"][..., 0]
+    boundary = np.pad(np.zeros((15, 15), bool), 1, constant_values=True)
+    np.testing.assert_array_equal(u[boundary], head[boundary])
+    assert u[boundary].min() < u[~boundary].min() < u[~boundary].max() < u[boundary].max()
 
 
 def solve_burgers(step):

@@ -70,8 +70,8 @@ class LatentBlock(nn.Module):
         """Turned by their `places`, tokens see each other by their offsets."""
         qkv = self.qkv(self.attention_norm(z)).unflatten(-1, (3, self.n_heads, -1))
         qkv = qkv if places is None else places.turn(qkv.flatten(2, 3)).view_as(qkv)
-        heads = (part.transpose(1, 2) for part in qkv.unbind(2))
-        attended = F.scaled_dot_product_attention(*heads).transpose(1, 2)
+        q, k, v = (part.transpose(1, 2) for part in qkv.unbind(2))
+        attended = F.scaled_dot_product_attention(q, k, v).transpose(1, 2)
         attended = attended if places is None else places.turn(attended, -1)
         z = z + self.projection(attended.flatten(2))
         return z + self.mlp(self.mlp_norm(z))

@@ -112,8 +112,9 @@ def _columns(entries: list[Entry], splits: list[str]) -> dict[str, Any]:
     }
     for split in splits:
         errors = [entry.errors(split) or [np.nan] for entry in entries]
-        for suffix, summary in {"": _median, "_min": min, "_max": max}.items():
-            columns[f"{split}_rel_l2{suffix}"] = [*map(summary, errors)]
+        columns[f"{split}_rel_l2"] = [*map(_median, errors)]
+        columns[f"{split}_rel_l2_min"] = [*map(min, errors)]
+        columns[f"{split}_rel_l2_max"] = [*map(max, errors)]
         columns[f"{split}_rel_l1"] = [_median(entry.errors(split, "rel_l1")) for entry in entries]
     columns |= {name: [entry.cost(name) for entry in entries] for name in _COSTS}
     columns["note"] = [entry.note for entry in entries]

@@ -41,9 +41,11 @@ def draw_reconstruction(
     case: Samples, completed: Samples | None, half_widths: Tensor | None, path: Path
 ) -> None:
     """The first channel of the readings, of the completed region and of the answer `case.y`."""
-    panels = {"observations": (case.values("pos"), case.values("x"), None)}
+    panels: dict[str, tuple[Tensor, Tensor, tuple[int, ...]]] = {
+        "observations": (case.values("pos"), case.values("x"), ())
+    }
     if completed:
-        panels["completed region"] = completed.output_pos[0], completed.y[0], None
+        panels["completed region"] = completed.output_pos[0], completed.y[0], ()
     panels["whole domain"] = case.output_pos[0], case.y[0], case.shape
     if half_widths is not None:
         panels["half of the interval's width"] = case.output_pos[0], half_widths[0], case.shape
@@ -52,8 +54,8 @@ def draw_reconstruction(
     varying = _varying_axes(everywhere)
     figure = Figure(figsize=(3.8 * len(panels), 3.3), layout="constrained")
     cells = figure.add_gridspec(1, len(panels))
-    for cell, (title, (pos, values, shape)) in zip(cells, panels.items(), strict=True):
-        grid = shape if shape and len(shape) == varying.sum() == 2 else None
+    for index, (title, (pos, values, shape)) in enumerate(panels.items()):
+        cell, grid = cells[index], shape if len(shape) == varying.sum() == 2 else None
         axes = _panel(figure, cell, title, pos.numpy()[:, varying], values[:, 0].numpy(), grid)
         limits = np.stack([everywhere.min(0), everywhere.max(0)], axis=1)[varying]
         axes.set(**dict(zip(("xlim", "ylim"), limits, strict=False)))

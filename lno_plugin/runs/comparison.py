@@ -60,7 +60,8 @@ def compare(contenders: dict[str, list[Config]], out: Path) -> list[Entry]:
 def _simple_entries(task_config: Config, splits: Splits) -> list[Entry]:
     train, val = splits.samples["train"], splits.samples["val"]
     task = tasks.from_config(task_config).resolve(train)
-    predictors = {"training_mean": TrainingMean.fit(task.examples(train)).predict}
+    mean = TrainingMean.fit(task.examples(train))
+    predictors: dict[str, tasks.Predictor] = {"training_mean": mean.predict}
     predictors |= task.baselines() | classical_predictors(task, train, val)
     entries = []
     for name, predictor in predictors.items():

@@ -127,7 +127,7 @@ def _is_empty(folder: Path) -> bool:
 
 
 def _flat(config: Config, prefix: str = "") -> Config:
-    flat = {}
+    flat: Config = {}
     for key, value in config.items():
         is_section = isinstance(value, dict)
         flat |= _flat(value, f"{prefix}{key}.") if is_section else {f"{prefix}{key}": value}

@@ -94,7 +94,7 @@ def test_a_cylinder_flow_rollout_stands_beside_its_baselines(lno, real_data):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ("data.time_axis=1", "expected task=rollout or task=spacetime"),
+        ("data.time_axis=1", "expected task=rollout, task=spacetime or"),
         ("data.time_axis=1 task=rollout task.window=8", "expected at least 9 frames"),
         ("data.time_axis=1 task=rollout data.times=uneven", "expected evenly spaced times"),
         ("data.time_axis=0 task=rollout", "set data.sample_axis=none"),

@@ -81,7 +81,7 @@ def test_gino_calls():
     assert_same(model(input_geom=geometry[1], output_queries=queries[1]), both[1:])
     parts = model(input_geom=geometry, output_queries={"a": queries[:, :2], "b": queries[:, 2:]})
     assert_same(parts, {"a": both[:, :2], "b": both[:, 2:]})
-    with pytest.warns(UserWarning, match="ignores latent_features"):
+    with pytest.warns(UserWarning, match="latent_features are ignored"):
         model(input_geom=geometry, latent_features=torch.rand(2, 4, 4, 4, 1))
 
 

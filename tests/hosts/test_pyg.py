@@ -121,7 +121,7 @@ def test_graphgym_builds_a_model_around_the_layer():
     model(Batch.from_data_list(graphs))[0].square().sum().backward()
     layers = [module for module in model.modules() if isinstance(module, LNOConv)]
     assert [layer.core.sizes["n_latents"] for layer in layers] == [5, 5]
-    assert all(layer.core.network.trunk[0].weight.grad.any() for layer in layers)
+    assert all(layer.core.network.trunk.places.grad.any() for layer in layers)
 
 
 @pytest.mark.parametrize(
