@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ..nn.products import ExactLinear, Linear
+from ..nn.products import ExactLinear, Linear, attention
 from .inputs import GridFinder, mlp, point_features
 
 # As in PhysicsNeMo, whose outputs this model is checked against.
@@ -120,7 +119,7 @@ class _Layer(nn.Module):
         membership = scores.softmax(-2)  # (batch, heads, slices, points)
         counted = membership if shares is None else membership * shares.to(membership.dtype)
         tokens = counted @ values / (counted.sum(-1, keepdim=True) + _EMPTY_SLICE)
-        tokens = F.scaled_dot_product_attention(*self.qkv(tokens).chunk(3, dim=-1))
+        tokens = attention(*self.qkv(tokens).chunk(3, dim=-1))
         h = h + self.output((membership.mT @ tokens).transpose(1, 2).flatten(2))
         return h + self.mlp(h)
 

@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor, nn
 
-from .products import ExactLinear, Linear, reduced
+from .products import ExactLinear, Linear, attention, reduced
 
 
 class Residual(nn.ModuleList):
@@ -71,7 +71,7 @@ class LatentBlock(nn.Module):
         qkv = self.qkv(self.attention_norm(z)).unflatten(-1, (3, self.n_heads, -1))
         qkv = qkv if places is None else places.turn(qkv.flatten(2, 3)).view_as(qkv)
         q, k, v = (part.transpose(1, 2) for part in qkv.unbind(2))
-        attended = F.scaled_dot_product_attention(q, k, v).transpose(1, 2)
+        attended = attention(q, k, v).transpose(1, 2)
         attended = attended if places is None else places.turn(attended, -1)
         z = z + self.projection(attended.flatten(2))
         return z + self.mlp(self.mlp_norm(z))

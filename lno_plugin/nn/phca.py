@@ -70,7 +70,7 @@ def over_tokens(
 
 def encode(kernel: Kernel, values: Float[Tensor, "#batch points channels"]) -> Pooled:
     """Z = softmax(S + log w, over the points)ᵀ Y: a quadrature of Y against each token's kernel."""
-    return Pooled(kernel.shift, kernel.mass, batched(values.mT, kernel.weights.to(values.dtype)).mT)
+    return Pooled(kernel.shift, kernel.mass, batched(kernel.weights, values, transpose=True))
 
 
 def decode(

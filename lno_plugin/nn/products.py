@@ -1,5 +1,6 @@
 """Matrix products: which precision they run in, and which of PyTorch's CPU libraries runs them."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -36,14 +37,23 @@ def exact_linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tenso
         return exact_linear(x, weight, bias)
 
 
-def batched(left: Tensor, right: Tensor) -> Tensor:
-    """left @ right. Unlike `@`, it reads an operand that the batch shares without copying it."""
+def batched(left: Tensor, right: Tensor, transpose: bool = False) -> Tensor:
+    """left @ right, or leftᵀ @ right. Unlike `@`, it does not copy what the batch shares."""
     batch = right.shape[0] if left.shape[0] == 1 else left.shape[0]
-    left, right = left.to(right.dtype).expand(batch, -1, -1), right.expand(batch, -1, -1)
-    if _suits_onednn(left, right.shape[-1], batch):
-        products = [linear(a, b.T) for a, b in zip(left.unbind(), right.unbind(), strict=True)]
-        return torch.stack(products)
-    return torch.bmm(left, right)
+    left = left.to(right.dtype)
+    # One by one, gradients keep their operands' layout, and a shared one's are summed as they come.
+    if _is_large_on_cpu(left, right.shape[-1], left.shape[0]):
+        pairs = zip(_each(left, batch), _each(right, batch), strict=True)
+        return torch.stack([linear(a.T if transpose else a, b.T) for a, b in pairs])
+    left = left.mT if transpose else left
+    return torch.bmm(left.expand(batch, -1, -1), right.expand(batch, -1, -1))
+
+
+def attention(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+    """On a CPU, the fused kernel's backward is several times slower in bfloat16 than this."""
+    if q.is_cpu and q.dtype == torch.bfloat16:
+        return ((q * q.shape[-1] ** -0.5) @ k.mT).softmax(-1) @ v
+    return F.scaled_dot_product_attention(q, k, v)
 
 
 class Linear(nn.Linear):
@@ -58,13 +68,23 @@ class ExactLinear(nn.Linear):
         return exact_linear(x, self.weight, self.bias)
 
 
-def _suits_onednn(x: Tensor, outputs: int, parts: int = 1) -> bool:
+def _each(matrices: Tensor, batch: int) -> Sequence[Tensor]:
+    return [matrices.squeeze(0)] * batch if len(matrices) == 1 else matrices.unbind()
+
+
+def _is_large_on_cpu(x: Tensor, outputs: int, parts: int = 1) -> bool:
     return (
-        _HAS_ONEDNN
+        x.is_cpu
         and not torch.compiler.is_compiling()
         and x.numel() * outputs >= parts * _MIN_MULTIPLICATIONS
+    )
+
+
+def _suits_onednn(x: Tensor, outputs: int) -> bool:
+    return (
+        _HAS_ONEDNN
+        and _is_large_on_cpu(x, outputs)
         and x.dtype == torch.float32
-        and x.is_cpu
         and not torch.is_autocast_enabled("cpu")
         and not torch._C._are_functorch_transforms_active()
     )
