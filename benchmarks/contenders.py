@@ -6,7 +6,8 @@ import math
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
+from time import perf_counter
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -14,7 +15,7 @@ from torch import Tensor, nn
 
 import lno_neuralop
 from benchmarks import peers
-from benchmarks.harness import DEVICE
+from benchmarks.harness import DEVICE, Work
 from benchmarks.plain import PlainLNO
 from lno_neuralop.fno import GridFNO
 from lno_plugin import LNO, cli, registry
@@ -24,7 +25,6 @@ from lno_plugin.runs.training import prepare
 from lno_plugin.training.job import MAX_GRADIENT_NORM, Job
 from lno_pyg import LNOConv
 
-Work = Callable[[], Any]
 CHANNELS = {"in_channels": 1, "out_channels": 1, "pos_dim": 2}
 ARCHITECTURES = {"published": "paper", "default": "rotary"}
 MODELS: dict[str, Callable[..., nn.Module]] = {
@@ -112,11 +112,8 @@ def bound(name: str, load: Load) -> Work:
 
 def encode_and_decode(name: str, load: Load) -> Work:
     """The queries are as many as the points, and are not the same."""
-    model, (x, pos, _), query = (
-        MODELS[name](**CHANNELS).to(DEVICE),
-        load.tensors(),
-        load.tensors()[1],
-    )
+    model = MODELS[name](**CHANNELS).to(DEVICE)
+    (x, pos, _), (_, query, _) = load.tensors(), load.tensors()
     return torch.no_grad()(load.autocast()(lambda: model.decode(model.encode(x, pos), query)))
 
 
@@ -124,7 +121,7 @@ def training(name: str, load: Load, trainer: str | None) -> Work:
     """A step of `lno train`, validation aside; with no trainer, the same step bare, on one batch
     that is already normalised."""
     folder = tempfile.TemporaryDirectory()
-    config = compose("train", _training_options(name, load, Path(folder.name), samples=64))
+    config = compose("train", _training_options(name, load, Path(folder.name), samples=48))
     plan = prepare(config)
 
     def job() -> Job:
@@ -146,7 +143,7 @@ def training(name: str, load: Load, trainer: str | None) -> Work:
     batch = next(iter(bare.batches)).to(DEVICE)
     model, parameters = plan.surrogate.model, list(plan.surrogate.parameters())
 
-    def work() -> None:
+    def update() -> None:
         bare.optimiser.zero_grad()
         with torch.autocast(DEVICE, torch.bfloat16, enabled=plan.settings.precision == "bf16"):
             u = model(**batch.inputs)
@@ -154,7 +151,14 @@ def training(name: str, load: Load, trainer: str | None) -> Work:
         nn.utils.clip_grad_norm_(parameters, MAX_GRADIENT_NORM, foreach=True)
         bare.optimiser.step()
 
-    return work
+    def epoch() -> float:
+        start = perf_counter()
+        for _ in range(len(bare.batches)):
+            update()
+        parameters[0].sum().item()  # waits for a GPU
+        return (perf_counter() - start) / len(bare.batches)
+
+    return epoch
 
 
 def predict_command(name: str, load: Load) -> Work:

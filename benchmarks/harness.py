@@ -1,7 +1,7 @@
 """Times pieces of work against each other, with their peak memory.
 
-Each lives in a process of its own, so that its peak is its own, and they take turns, so that a
-busy machine slows them alike. Memory on the CPU is read from /proc, so this needs Linux.
+They take turns, so that a busy machine slows them alike. Memory on the CPU is read from /proc, so
+this needs Linux.
 """
 
 import ctypes
@@ -9,10 +9,7 @@ import math
 import statistics
 import time
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
-from contextlib import ExitStack
 from functools import cache
-from multiprocessing import get_context
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,12 +20,10 @@ from lno_plugin.nn.products import linear
 from lno_plugin.reports.table import align
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
-_SECONDS_PER_TURN = 0.25
+_SHORT_SECONDS = 1.0
 
-# Sets up, and returns the work. Work that times itself returns its seconds.
-Contender = Callable[[], Callable[[], Any]]
-
-_worker: dict[str, Any] = {}
+# Work that times itself returns its seconds.
+Work = Callable[[], Any]
 
 
 class Result(NamedTuple):
@@ -37,35 +32,41 @@ class Result(NamedTuple):
     flops: float
 
 
-def measure(contenders: dict[str, Contender], turns: int) -> dict[str, Result]:
-    """Medians. With one turn there is no warm-up, for work that takes many seconds."""
-    context = get_context("forkserver")
-    context.set_forkserver_preload(["benchmarks.contenders"])
-    with ExitStack() as stack:
-        workers = {
-            name: stack.enter_context(ProcessPoolExecutor(1, context)) for name in contenders
-        }
-        for name, worker in workers.items():
-            worker.submit(_set_up, contenders[name], turns > 1).result()
-        rounds = [{n: w.submit(_turn).result() for n, w in workers.items()} for _ in range(turns)]
+def measure(contenders: dict[str, Work], turns: int) -> dict[str, Result]:
+    """Medians over the turns, after a warm-up."""
+    flops = {name: _flops(work) for name, work in contenders.items()}
+    first = {name: once(work) for name, work in contenders.items()}
+    rounds = [
+        {name: _turn(work, first[name].seconds) for name, work in contenders.items()}
+        for _ in range(turns)
+    ]
     return {
-        name: rounds[-1][name]._replace(seconds=statistics.median(r[name].seconds for r in rounds))
+        name: Result(statistics.median(r[name] for r in rounds), first[name].megabytes, flops[name])
         for name in contenders
     }
+
+
+def once(work: Work) -> Result:
+    """A single call, and how far memory rose in it."""
+    ctypes.CDLL(None).malloc_trim(0)
+    Path("/proc/self/clear_refs").write_text("5")  # the peak starts again
+    if DEVICE == "cuda":
+        torch.cuda.reset_peak_memory_stats()
+    resident = _megabytes("VmRSS")
+    return Result(_timed(work), _megabytes("VmHWM") - resident, 0)
 
 
 def report(title: str, results: dict[str, Result], per: dict[str, float] | None = None) -> None:
     """Relative to the first. `per` divides each one's time, as by its number of points."""
     per = per or dict.fromkeys(results, 1)
     first = next(iter(results))
-    rows = [(title, "ms", "speed", "MB", "memory", "of matmul peak")]
+    rows = [(title, "ms", "speed", "MB", "of matmul peak")]
     for name, (seconds, megabytes, flops) in results.items():
         speed = results[first].seconds / per[first] / (seconds / per[name])
-        memory = megabytes / max(results[first].megabytes, 1)
         share = f"{flops / seconds / matmul_peak('bf16' in name):.0%}" if flops else ""
-        cells = f"{1e3 * seconds:.2f}", f"{speed:.2f}×", f"{megabytes:.0f}", f"{memory:.2f}×"
+        cells = f"{1e3 * seconds:.2f}", f"{speed:.2f}×", f"{megabytes:.0f}"
         rows.append((f"  {name}", *cells, share))
-    print(align(rows, "<>>>>>"), end="\n\n", flush=True)
+    print(align(rows, "<>>>>"), end="\n\n", flush=True)
 
 
 @cache
@@ -77,40 +78,34 @@ def matmul_peak(bf16: bool) -> float:
     return 2 * size**3 / min(_timed(product) for product in products for _ in range(10))
 
 
-def _set_up(contender: Contender, warm_up: bool) -> None:
-    torch.manual_seed(0)
-    torch.set_flush_denormal(True)
-    _worker.update(work=contender(), flops=0, repeats=1)
-    ctypes.CDLL(None).malloc_trim(0)
-    _worker["resident"] = _megabytes("VmRSS")
-    if warm_up:
-        onednn = {torch.ops.mkldnn._linear_pointwise: _linear_flops}
-        with FlopCounterMode(display=False, custom_mapping=onednn) as counter:
-            seconds = _timed(_worker["work"])
-        _worker["flops"] = counter.get_total_flops()
-        if seconds < 1:
-            _worker["repeats"] = math.ceil(_SECONDS_PER_TURN / _timed(_worker["work"]))
-    ctypes.CDLL(None).malloc_trim(0)
-    Path("/proc/self/clear_refs").write_text("5")  # the peak starts again
-    if DEVICE == "cuda":
-        torch.cuda.reset_peak_memory_stats()
+def _flops(work: Work) -> int:
+    onednn = {torch.ops.mkldnn._linear_pointwise: _linear_flops}
+    with FlopCounterMode(display=False, custom_mapping=onednn) as counter:
+        times_itself = isinstance(work(), float)
+    return 0 if times_itself else counter.get_total_flops()
 
 
 def _linear_flops(x: torch.Size, weight: torch.Size, *_: Any, **__: Any) -> int:
     return 2 * math.prod(x) * weight[0]
 
 
-def _turn() -> Result:
-    seconds = statistics.median(_timed(_worker["work"]) for _ in range(_worker["repeats"]))
-    return Result(seconds, _megabytes("VmHWM") - _worker["resident"], _worker["flops"])
+def _turn(work: Work, seconds: float) -> float:
+    if seconds < _SHORT_SECONDS:
+        work()  # the one before has left its own things in the cache and on the heap
+    return _timed(work)
 
 
-def _timed(work: Callable[[], Any]) -> float:
+def _timed(work: Work) -> float:
+    _wait_for_device()
     start = time.perf_counter()
     result = work()
+    _wait_for_device()
+    return result if isinstance(result, float) else time.perf_counter() - start
+
+
+def _wait_for_device() -> None:
     if DEVICE == "cuda":
         torch.cuda.synchronize()
-    return result if isinstance(result, float) else time.perf_counter() - start
 
 
 def _megabytes(field: str) -> float:

@@ -18,11 +18,10 @@ from lno_plugin.cli.config import compose
 from lno_plugin.data import dataset
 from lno_plugin.data.formats import meshes, tables, write_arrays
 from lno_plugin.pdes.problems import darcy
-from lno_plugin.runs import read_data
-from lno_plugin.surrogate import Surrogate
+from lno_plugin.runs.scoring import read_data
+from lno_plugin.runs.training import prepare
 from lno_plugin.training.job import Job
-from lno_plugin.training.lightning import fit
-from lno_plugin.training.settings import Settings
+from lno_plugin.training.plain import fit
 
 RUN_SECONDS = 120
 
@@ -54,17 +53,15 @@ def measure(source: Path) -> str:
     names = ["data=files", f"data.train={source}", "data.inputs=[a]", "data.targets=[u]"]
     config = compose("train", [*names, "train.epochs=1"])
     start = time.perf_counter()
-    splits = read_data(config["data"], training=True).samples
+    splits = read_data(config["data"], training=True)
     once = time.perf_counter() - start
 
-    settings = Settings(**config["train"]).resolve(splits["train"], 0)
-    surrogate = Surrogate.for_examples(splits["train"], "lno")
-    job = Job(surrogate, splits["train"], splits["val"].subset([0]), settings, seed=0)
+    plan = prepare(config, splits)
+    job = Job(plan.surrogate, plan.examples, splits.samples["val"].subset([0]), plan.settings, 0)
+    fit(job)
     start = time.perf_counter()
     list(job.batches)
-    batches = time.perf_counter() - start
-    fit(job)
-    share = batches / job.history[-1]["seconds"]
+    share = (time.perf_counter() - start) / job.progress.seconds
     return f"{once:8.2f} s{share:10.1%}{once / RUN_SECONDS + share:9.1%}"
 
 

@@ -1,4 +1,4 @@
-# What is null follows from the data and the budget; see docs/benchmarks.md.
+# What is null follows from the data and the budget; see docs/commands.md.
 name: lno
 hidden_channels: null # width of the tokens
 point_channels: null  # width at the points

@@ -46,6 +46,12 @@ def test_ragged_batches_stop_recompiling(flat):
     assert 0 < counts[1] == counts[-1]
 
 
+def test_attention_in_bfloat16_is_that_in_float32():
+    q, k, v = torch.randn(3, 2, 4, 9, 16).bfloat16()
+    expected = products.attention(q.float(), k.float(), v.float())
+    torch.testing.assert_close(products.attention(q, k, v).float(), expected, atol=0.03, rtol=0)
+
+
 @pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="needs oneDNN")
 def test_onednn_products_give_the_same_first_and_second_derivatives(build, monkeypatch):
     model, inputs = build().float(), {k: v.float() for k, v in example(shared=True).items()}
