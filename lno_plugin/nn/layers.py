@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import torch
 import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor, nn
 
-from .products import ExactLinear, Linear, attention, reduced
+from .products import ExactLinear, Linear, attention, gelu_of_linear, reduced
 
 
 class Residual(nn.ModuleList):
@@ -20,7 +20,7 @@ class Residual(nn.ModuleList):
 
     def forward(self, h: Float[Tensor, "*points width"]) -> Float[Tensor, "*points width"]:
         for layer in self:
-            h = h + F.gelu(layer(h))
+            h = gelu_of_linear(h, cast(Linear, layer)).add_(h)
         return h
 
 

@@ -29,6 +29,13 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     return F.linear(x, weight, bias)
 
 
+def gelu_of_linear(x: Tensor, layer: nn.Linear) -> Tensor:
+    """In one pass over memory, unless a gradient will need what lies between the two."""
+    if not torch.is_grad_enabled() and _suits_onednn(x, layer.out_features):
+        return _onednn(x, layer.weight, layer.bias, then="gelu")
+    return F.gelu(layer(x))
+
+
 def exact_linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """A linear map that autocast leaves alone: bfloat16 cannot tell nearby points apart."""
     if not torch.is_autocast_enabled(x.device.type):
@@ -90,13 +97,20 @@ def _suits_onednn(x: Tensor, outputs: int) -> bool:
     )
 
 
+def _onednn(x: Tensor, weight: Tensor, bias: Tensor | None, then: str = "none") -> Tensor:
+    # Any other strides would get a reference kernel, a thousand times slower.
+    dense = weight if weight.T.is_contiguous() else weight.contiguous()
+    return torch.ops.mkldnn._linear_pointwise(x, dense, bias, then, [], "none")
+
+
 class _OneDNNLinear(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         ctx.save_for_backward(x, weight)
-        # Any other strides would get a reference kernel, a thousand times slower.
-        dense = weight if weight.T.is_contiguous() else weight.contiguous()
-        return torch.ops.mkldnn._linear_pointwise(x, dense, bias, "none", [], "")
+        # A transposed first operand is copied, so that had better be the smaller one.
+        if bias is None and x.ndim == 2 and x.T.is_contiguous() and len(x) > len(weight):
+            return _onednn(weight, x, None).T
+        return _onednn(x, weight, bias)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:

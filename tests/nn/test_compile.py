@@ -72,3 +72,5 @@ def test_onednn_products_give_the_same_first_and_second_derivatives(build, monke
     monkeypatch.setattr(products, "_MIN_MULTIPLICATIONS", 1)
     for found, wanted in zip(results(), expected, strict=True):
         assert (found - wanted).norm() < 1e-3 * wanted.norm()
+    with torch.no_grad():
+        torch.testing.assert_close(model(**inputs), expected[0])
