@@ -6,6 +6,7 @@ import torch
 
 from lno_plugin.data import Dataset, Samples
 from lno_plugin.data.readings import read_readings
+from lno_plugin.inverse.ensemble import best_weights
 from lno_plugin.inverse.intervals import Calibration, half_widths
 from lno_plugin.surrogate import Surrogate
 from lno_plugin.tasks import Sensors, to_config
@@ -114,6 +115,13 @@ def test_samples_with_meshes_of_their_own_get_sensors_among_their_real_points():
     assert batch.tensors["mask"].sum(1).tolist() == [5, 15]
     assert torch.equal(batch.values("x"), -batch.values("pos")[:, :1])
     assert torch.equal(batch.values("y")[:, 0], batch.values("query")[:, 0])
+
+
+@pytest.mark.parametrize("order", [1, 2])
+def test_independent_members_count_by_their_inverse_variance_and_a_worse_copy_not_at_all(order):
+    errors = torch.randn(2, 20_000) * torch.tensor([[1.0], [2.0]])
+    weights = best_weights(torch.cat([errors, 3 * errors[:1]]), order)
+    assert weights == pytest.approx([0.8, 0.2, 0], abs=0.02)
 
 
 def test_calibrated_intervals_cover_their_share_of_new_values():

@@ -6,7 +6,9 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import torch
+from scipy.optimize import minimize
 from torch import Tensor
 
 from ..atomic import write_json
@@ -83,3 +85,17 @@ class Ensemble:
     def half_widths(self, estimate: Estimate, batch: Samples) -> Tensor | None:
         """None for a single member."""
         return half_widths(self.calibrations, estimate.spread, batch) if self.calibrations else None
+
+
+def best_weights(errors: Tensor, order: int) -> list[float]:
+    """The shares, summing to 1, in which the members' errors (members, entries) cancel best."""
+    count, e = len(errors), errors.double().numpy()
+    even = np.full(count, 1 / count)
+    size = np.linalg.norm(even @ e, order) or 1
+    best = minimize(
+        lambda weights: np.linalg.norm(weights @ e, order) / size,
+        even,
+        bounds=[(0, 1)] * count,
+        constraints={"type": "eq", "fun": lambda weights: weights.sum() - 1},
+    )
+    return best.x.tolist()

@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from ..atomic import write_json
 from ..baselines.classical import GappyPOD, classical_predictors
-from ..data import Dataset, Splits
+from ..data import Dataset, Samples, Splits
 from ..data.mean import TrainingMean
 from ..data.shared_mesh import shared_mesh
-from ..inverse.ensemble import CHAIN, Ensemble
+from ..inverse.ensemble import CHAIN, Ensemble, best_weights
 from ..inverse.intervals import Calibration, sensor_counts
 from ..tasks import Predictor, Sensors, from_config
 from ..training.metrics import Errors
@@ -55,7 +56,7 @@ def invert(
         train_once(prepare(config, splits), out / name)
 
     ensemble = Ensemble(out, dict.fromkeys(names, 1.0), choose_device(direct["train"]["device"]))
-    _calibrate(ensemble, splits.samples["val"], coverage)
+    _calibrate(ensemble, splits.samples["val"], coverage, direct["train"]["loss"])
     ensemble.save()
     report = _report(ensemble, splits, patterns) | {"norm": f"rel_{direct['train']['loss']}"}
     write_json(out / REPORT, report)
@@ -95,13 +96,14 @@ def _has_two_stages(asked: bool | str, task: Sensors, train: Dataset) -> bool:
     return possible and bool(asked)
 
 
-def _calibrate(ensemble: Ensemble, val: Dataset, coverage: float) -> None:
-    """Weighs the members by their inverse squared errors, then sizes the intervals."""
+def _calibrate(ensemble: Ensemble, val: Dataset, coverage: float, loss: str) -> None:
+    """Weighs the members, then sizes the intervals."""
     if len(ensemble.members) == 1:
         return
     task = Sensors.of(ensemble.first.task)
-    for name, errors in errors_of(ensemble.members, task, val).items():
-        ensemble.weights[name] = max(errors.summary()["rel_l2"] or 1, 1e-9) ** -2
+    errors = [_scaled_errors(ensemble, cases) for cases in task.cases(val).batches()]
+    weights = best_weights(torch.cat(errors, dim=1), order={"l1": 1, "l2": 2}[loss])
+    ensemble.weights = dict(zip(ensemble.members, weights, strict=True))
     ensemble.coverage = coverage
     for pattern in [{"share": share} for share in _shares(task, _CALIBRATED_SHARES)] or [{}]:
         counts, misses, spreads = [], [], []
@@ -113,6 +115,13 @@ def _calibrate(ensemble: Ensemble, val: Dataset, coverage: float) -> None:
         ensemble.calibrations.append(
             Calibration.fit(geometric_mean(counts), torch.cat(misses), torch.cat(spreads), coverage)
         )
+
+
+def _scaled_errors(ensemble: Ensemble, cases: Samples) -> Tensor:
+    """(members, entries), in deviations of the training data."""
+    answers = ensemble.estimate(cases).members.values()
+    errors = torch.stack([cases.updated(y=answer - cases.y).values("y") for answer in answers])
+    return (errors / ensemble.first.scalers["y"].scale.cpu()).flatten(1)
 
 
 def _report(ensemble: Ensemble, splits: Splits, patterns: list[dict[str, Any]]) -> Metrics:

@@ -25,6 +25,8 @@ PEAK_LR = 2e-2
 # Small steps learn most per second, as long as they keep the device busy.
 MAX_BATCH_SIZE = {"cpu": 4, "cuda": 16}
 POINTS_PER_STEP = {"cpu": 2**15, "cuda": 2**19}
+# With a single answer for each sample, a small batch's gradient is mostly noise.
+BATCHES_FOR_ONE_ANSWER = 8
 # Weights forget over so many epochs, so that less data gets more decay.
 DECAY_EPOCHS = 4
 MAX_DECAY = 0.1
@@ -94,9 +96,12 @@ class Settings:
         device, points = choose_device(self.device), observed_points(train, surrogate.task)
         calm = 2 if self.cpu_minutes(train) >= LONG_MINUTES else 1
         filling = round(POINTS_PER_STEP[device] / points)
+        largest = calm * MAX_BATCH_SIZE[device]
+        if train.item(0).y.shape[1] == 1:
+            largest *= BATCHES_FOR_ONE_ANSWER
         settled = self._filled(
             device=device,
-            batch_size=max(min(filling, calm * MAX_BATCH_SIZE[device]), 1),
+            batch_size=max(min(filling, largest), 1),
             queries=max(MIN_QUERIES[device], points // POINTS_PER_QUERY),
             lr=PEAK_LR / calm,
         )

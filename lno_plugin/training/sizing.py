@@ -7,6 +7,7 @@ from .settings import Settings, observed_points
 # From so many minutes on a CPU: Transformer blocks in all, and their width.
 DEPTHS = {0: (3, 64), 2: (4, 64), 8: (6, 64), 60: (8, 128)}
 MAX_TOKENS_ON_A_LINE = 32
+TOKENS_FOR_ONE_ANSWER = 16
 
 
 def default_sizes(examples: Dataset, task: Task, settings: Settings) -> dict[str, int]:
@@ -19,8 +20,10 @@ def default_sizes(examples: Dataset, task: Task, settings: Settings) -> dict[str
     is_fixed = len(pos) == 1 and not (isinstance(task, Sensors) and task.is_random)
     stages = 1 if is_fixed else 3 if blocks < 8 else 4
     tokens = 144 if is_fixed and minutes >= 2 else 64
-    if (some.output_pos[0].std(0) > 0).sum() == 1:
+    if (some.output_pos[0] != some.output_pos[0, 0]).any(0).sum() == 1:
         tokens = MAX_TOKENS_ON_A_LINE
+    if some.y.shape[1] == 1:  # a single answer teaches little, so it takes many cheap samples
+        stages, blocks, tokens = 1, max(blocks // 2, 2), TOKENS_FOR_ONE_ANSWER
     channels = max(some.channels["in_channels"], some.channels["out_channels"])
     return {
         "hidden_channels": width,

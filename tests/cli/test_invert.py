@@ -108,7 +108,7 @@ def test_an_ensemble_reads_only_its_own_members(lno, inverted):
 def test_parameters_are_recovered_as_numbers(lno):
     k = np.random.default_rng(0).uniform(1, 3, (120, 1))
     np.savez("a.npz", pos=X[:, None], params=k, y=np.exp(-k * X))
-    task = "task.recover=params", "task.share=[0.5,1]", "members=1", "train.epochs=8"
+    task = "task.recover=params", "task.share=[0.5,1]", "members=1", "train.epochs=60"
     lno("invert", "data=files", "data.train=a.npz", *task, *TINY, "out=run")
     pd.DataFrame({"x": X, "reading": np.exp(-2.5 * X)}).to_csv("s.csv", index=False)
     printed = lno("predict", "run=run", "input=s.csv", "output=k.csv")
