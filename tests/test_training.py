@@ -184,3 +184,11 @@ def test_the_papers_schedule_is_torchs_one_cycle():
         )
         sgd.step()
         cycle.step()
+
+
+def test_a_single_answer_for_each_sample_gets_a_small_model_and_large_batches():
+    one = torch.rand(64, 1, 1)
+    data = dataset(samples(one).updated(pos=torch.rand(1, 50, 2), query=torch.rand(1, 1, 2)))
+    sizes = default_sizes(data, Task(), DEFAULTS)
+    assert (sizes["n_stages"], sizes["n_layers"], sizes["n_latents"]) == (1, 2, 16)
+    assert DEFAULTS.resolve(data, Surrogate.for_examples(data, "lno")).batch_size == 32
