@@ -13,6 +13,6 @@ presets:
   fno: [train.lr=1e-2, train.adamw_ratio=1]
   transolver: [train.lr=1e-2, train.adamw_ratio=2]
   transolver_grid:
-    [model=transolver, model.convolve=true, train.lr=1e-2, train.adamw_ratio=2, train.batch_size=2]
+    [model=transolver, model.convolve=true, train.lr=4e-3, train.adamw_ratio=2, train.batch_size=2]
   gnot: [train.lr=1e-2, train.adamw_ratio=1]
   deeponet: [train.lr=1e-2, train.adamw_ratio=1, train.batch_size=64]

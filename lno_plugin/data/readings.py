@@ -43,6 +43,10 @@ def read_readings(path: Path, fields: dict[str, int], dim: int, in_time: bool) -
             raise ValueError(f"expected readings with the channels {fields}, got {x.shape[1]}")
         label = table.find(_SAMPLE)
         names = np.array([*map(_name, table[label])] if label else [""] * len(x))
+        if 0 < (unnamed := np.isin(names, ["", "nan"])).sum() < len(names):
+            raise ValueError(
+                f"{label}: expected a name in every row, got none in row {unnamed.argmax() + 1}"
+            )
         samples = []
         for name in dict.fromkeys(names):
             rows = torch.from_numpy(names == name) & ~x.isnan().all(1)
@@ -98,4 +102,4 @@ def _stacked(table: Arrays, names: list[str]) -> torch.Tensor:
 
 
 def _name(cell: Any) -> str:
-    return f"{cell:.15g}" if isinstance(cell, float) else str(cell)
+    return f"{cell:.15g}" if isinstance(cell, float) else " ".join(str(cell).split())

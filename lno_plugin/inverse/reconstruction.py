@@ -45,7 +45,7 @@ class Reconstructor:
         return [self._reconstruct(sample, asked) for sample in samples]
 
     def _reconstruct(self, sensors: Samples, asked: Samples) -> Reconstruction:
-        self.task.check_sensors(sensors.tensors["pos"], self.surrogate.scalers["pos"].scale.cpu())
+        self.task.check_sensors(sensors.tensors["pos"], self.surrogate.scalers["pos"])
         fields = self.surrogate.description.fields
         shape = (len(asked.times), *asked.shape) if asked.times else asked.shape
         case = sensors.updated(query=regions.in_time(asked.output_pos, asked.times))

@@ -12,14 +12,15 @@ from ..data import Dataset, Samples
 from ..data.picking import QUERIED, pick, thinned
 from ..data.readings import read_places
 from ..data.samples import collate
-from ..data.scaling import fit_scalers
+from ..data.scaling import Scaler, fit_scalers
 from . import regions
 from .patterns import Pattern
 from .steady import Task
 
 _RECOVERED = {"targets": "y", "inputs": "x", "params": "params"}
 _FITTED_SAMPLES = 200
-_NEAR = 0.02  # to a region, as a share of the domain
+# As shares of the domain, whose training points may stop short of its true edge.
+_NEAR_REGION, _NEAR_DOMAIN = 0.02, 0.25
 
 
 @dataclass(frozen=True)
@@ -108,13 +109,16 @@ class Sensors(Pattern, Task):
         """Those of the points where a sensor may lie."""
         return regions.inside(pos, self._regions()[0])[1]
 
-    def check_sensors(self, pos: Tensor, extent: Tensor) -> None:
-        """A model has not learnt to read sensors outside its region."""
+    def check_sensors(self, pos: Tensor, domain: Scaler) -> None:
+        """A model has not learnt to read sensors outside its region, or far from its domain."""
         low, high = regions.corners(self._regions()[0], len(self.centre))
-        outside = ((pos < low - _NEAR * extent) | (pos > high + _NEAR * extent)).any(-1)
-        if outside.any():
+        least, most, extent = (t.cpu() for t in (domain.low, domain.high, domain.scale))
+        outside = (pos < low - _NEAR_REGION * extent) | (pos > high + _NEAR_REGION * extent)
+        outside |= (pos < least - _NEAR_DOMAIN * extent) | (pos > most + _NEAR_DOMAIN * extent)
+        if (outside := outside.any(-1)).any():
             raise ValueError(
-                f"expected sensors in the region {self.region}, got {outside.sum()} outside it, "
+                f"expected sensors in the region from {low.maximum(least).tolist()} to "
+                f"{high.minimum(most).tolist()}, got {outside.sum()} outside it, "
                 f"the first at {pos[outside][0].tolist()}"
             )
 

@@ -56,10 +56,10 @@ def test_a_table_of_readings_gives_the_field_at_any_resolution_with_intervals(ln
     assert ((fine["u_low"] < fine["u"]) & (fine["u"] < fine["u_high"])).all()
     assert Path("fine.png").read_bytes().startswith(b"\x89PNG")
 
-    write_sensors("two.csv", names=("=first", "second"))
+    write_sensors("two.csv", names=("=first", "second\xa0run"))
     lno("predict", f"run={inverted}", "input=two.csv", "output=mesh.csv")
     rows = pd.read_csv("mesh.csv")
-    assert rows["sample"].unique().tolist() == ["'=first", "second"]
+    assert rows["sample"].unique().tolist() == ["'=first", "second run"]
     np.testing.assert_allclose(rows["u"][: 9 * 12], fine["u"][0, ::2, ::2].ravel(), atol=1e-4)
 
     Path("q.csv").write_text("x,t\n1,0.5\n")
@@ -97,6 +97,14 @@ def test_requests_that_cannot_be_answered_are_refused(lno, inverted, times, opti
     write_sensors("s.csv", times=times)
     command = "predict", f"run={inverted}", "input=s.csv", "output=out.npz"
     assert message in lno(*command, option, fails=True)
+
+
+@pytest.mark.parametrize(
+    ("row", "message"), [("Total,0.5,7,1", "the first at [0.5, 7.0]"), (",0.5,0,1", "in row 2")]
+)
+def test_a_stray_row_is_not_taken_for_a_sample(lno, inverted, row, message):
+    Path("s.csv").write_text(f"sample,t,x,u\na,0.5,0.5,1\n{row}\n")
+    assert message in lno("predict", f"run={inverted}", "input=s.csv", "output=o.npz", fails=True)
 
 
 def test_an_ensemble_reads_only_its_own_members(lno, inverted):
