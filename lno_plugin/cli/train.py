@@ -31,8 +31,9 @@ def main(arguments: list[str]) -> None:
 
 
 def _next_command(folder: Path, data: dict[str, object]) -> str:
-    program = "lno" if which("lno") else sys.argv[0]
+    called = [sys.executable, "-m", "lno_plugin"] if sys.argv[0].endswith(".py") else sys.argv[:1]
+    program = ["lno"] if which("lno") else called
     if data["name"] == "darcy" and isinstance(resolution := data["resolution"], int):
         finer = f"data.resolution={min(2 * resolution - 1, 421)}"
-        return shlex.join([program, "evaluate", f"run={folder}", finer])
-    return shlex.join([program, "predict", f"run={folder}", "input=FILE", "output=answer.npz"])
+        return shlex.join([*program, "evaluate", f"run={folder}", finer])
+    return shlex.join([*program, "predict", f"run={folder}", "input=FILE", "output=answer.npz"])
