@@ -98,11 +98,6 @@ def test_automatic_settings(monkeypatch, points, hardware, batch_size, precision
     assert resolved.queries == max(points // 8, 256)
 
 
-def test_samples_on_meshes_of_their_own_are_asked_at_all_their_points():
-    data = Dataset.of([samples(torch.rand(1, 300, 1)) for _ in range(3)])
-    assert DEFAULTS.resolve(data, Surrogate.for_examples(data, "lno")).queries == "all"
-
-
 def test_a_model_that_answers_only_at_its_points_is_asked_at_all_of_them():
     data = dataset(samples(torch.rand(8, 300, 1)))
     assert DEFAULTS.resolve(data, Surrogate.for_examples(data, "transolver")).queries == "all"

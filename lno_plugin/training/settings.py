@@ -106,9 +106,7 @@ class Settings:
             lr=PEAK_LR / calm,
         )
         anywhere = getattr(surrogate.model, "answers_anywhere", False)
-        some = train[range(min(len(train), 8))].tensors
-        # On a mesh of its own, a sample's answers reuse the work of encoding it.
-        if "query" not in some and (not anywhere or len(some["pos"]) > 1):
+        if not anywhere and "query" not in train[[0]].tensors:
             settled = replace(settled, queries="all")
         decay = settled.batch_size / (settled.lr * DECAY_EPOCHS * len(train))
         bf16 = self.precision == "auto" and has_fast_bf16(device)
