@@ -32,10 +32,14 @@ def read_places(source: Any, dim: int, in_time: bool) -> list[list[float]]:
     return places.tolist()
 
 
-def read_readings(path: Path, fields: dict[str, int], dim: int, in_time: bool) -> list[Samples]:
+def read_readings(
+    path: Path, fields: dict[str, int], dim: int, in_time: bool, z: float | None = None
+) -> list[Samples]:
     """One sample, or one for each name in a column `sample`. A row without readings is a sensor
-    that dropped out."""
+    that dropped out. `z` is that of a flat mesh, which the table may leave out."""
     with open_arrays(path) as table, reading(path):
+        if z is not None and not _matching(table, "z|points[:_]2"):
+            table["z"] = np.full(len(table[_coordinates(table, dim - 1, in_time)[0]]), z)
         coordinates = _coordinates(table, dim, in_time)
         columns = _readings(table, fields, coordinates)
         pos, x = _stacked(table, coordinates), _stacked(table, columns)

@@ -38,8 +38,10 @@ class Reconstructor:
     def answer(
         self, source: Path, query: Path | None, grid: list[int] | None
     ) -> list[Reconstruction]:
-        task = self.task
-        samples = read_readings(source, task.readings, len(task.centre), bool(task.times))
+        task, dim, in_time = self.task, len(self.task.centre), bool(self.task.times)
+        is_flat = dim - in_time == 3 and dim - 1 not in self.surrogate.description.axes
+        z = task.centre[-1] if is_flat else None
+        samples = read_readings(source, task.readings, dim, in_time, z)
         asked = self._queries(query, grid)
         check_size(len(samples) * asked.output_pos.shape[1] * max(len(asked.times), 1))
         return [self._reconstruct(sample, asked) for sample in samples]

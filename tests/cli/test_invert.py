@@ -113,6 +113,18 @@ def test_an_ensemble_reads_only_its_own_members(lno, inverted):
     assert "is damaged" in lno("predict", "run=copy", "input=s.csv", "output=o.npz", fails=True)
 
 
+def test_sensors_on_a_flat_mesh_need_no_z(lno):
+    rng = np.random.default_rng(0)
+    np.savez("a.npz", pos=np.c_[rng.random((30, 2)), np.full(30, 2.0)], u=rng.random((12, 30)))
+    data = "data=files", "data.train=a.npz", "data.targets=[u]"
+    lno("train", *data, "task=sensors", *TINY, "train.epochs=1", "out=run")
+    Path("flat.csv").write_text("x,y,u\n0.2,0.3,1\n0.7,0.6,0\n")
+    Path("whole.csv").write_text("x,y,z,u\n0.2,0.3,2,1\n0.7,0.6,2,0\n")
+    for name in ("flat", "whole"):
+        lno("predict", "run=run", f"input={name}.csv", f"output={name}.npz")
+    np.testing.assert_array_equal(np.load("flat.npz")["u"], np.load("whole.npz")["u"])
+
+
 def test_parameters_are_recovered_as_numbers(lno):
     k = np.random.default_rng(0).uniform(1, 3, (120, 1))
     np.savez("a.npz", pos=X[:, None], params=k, y=np.exp(-k * X))
