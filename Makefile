@@ -7,7 +7,7 @@ demo: .venv/installed
 	@$(BIN)/lno train data=darcy model=lno train.minutes=1
 
 test: lint
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
