@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from .config import compose, given, route
+from .config import compose, given, route, set_apart
 
 _OWN = ("models", "seeds", "out")
 # What has to be the same for all models.
@@ -12,11 +12,12 @@ _SHARED = re.compile(r"(data|task|experiment|seed|train\.(minutes|epochs))\b")
 
 
 def main(arguments: list[str]) -> None:
-    own = compose("compare", [a for a in arguments if a.partition("=")[0] in _OWN])
+    for_command, for_runs = set_apart(arguments, _OWN)
+    own = compose("compare", for_command)
     names = own["models"]
     if not (isinstance(names, list) and names and all(isinstance(n, str) for n in names)):
         raise ValueError(f"models: expected a list such as [lno,fno], got {names!r}")
-    shared, single = route([a for a in arguments if a.partition("=")[0] not in _OWN], names)
+    shared, single = route(for_runs, names)
     if "model" in given(shared):
         raise ValueError("expected models=[...], got model=")
 

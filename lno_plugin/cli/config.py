@@ -50,6 +50,11 @@ def given(arguments: list[str]) -> dict[str, str]:
     return {_key(argument): argument.partition("=")[2] for argument in arguments}
 
 
+def set_apart(arguments: list[str], keys: tuple[str, ...]) -> tuple[list[str], list[str]]:
+    """The arguments with one of these keys, and the others."""
+    return [a for a in arguments if _key(a) in keys], [a for a in arguments if _key(a) not in keys]
+
+
 def route(arguments: list[str], names: list[str]) -> tuple[list[str], dict[str, list[str]]]:
     """The arguments for all of several runs, and those that start with one's name and a dot."""
     shared: list[str] = []

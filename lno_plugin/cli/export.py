@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from ..atomic import check_free
 from ..exporting import export
 from ..saving import load
 from .config import compose
@@ -10,8 +11,7 @@ from .config import compose
 def main(arguments: list[str]) -> None:
     config = compose("export", arguments)
     output = Path(config["output"]).expanduser()
-    if output.exists() and not config["overwrite"]:
-        raise FileExistsError(f"output: {output} exists; choose another, or add overwrite=true")
+    check_free(output, config["overwrite"])
     surrogate = load(config["run"])
     inputs = export(surrogate, output, config["dtype"])
     print(f"Wrote {output}")

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from .config import compose, given, route
+from .config import compose, given, route, set_apart
 
 _OWN = ("out", "members", "two_stage", "coverage", "patterns")
 # What the two stages change in the task of the direct model.
@@ -17,8 +17,9 @@ _STAGES = {
 
 
 def main(arguments: list[str]) -> None:
-    own = compose("invert", [a for a in arguments if a.partition("=")[0] in _OWN])
-    shared, single = route([a for a in arguments if a.partition("=")[0] not in _OWN], [*_STAGES])
+    for_command, for_runs = set_apart(arguments, _OWN)
+    own = compose("invert", for_command)
+    shared, single = route(for_runs, [*_STAGES])
     for name, options in single.items():
         if apart := [key for key in given(options) if key.startswith(("data", "task.re", "exp"))]:
             raise ValueError(f"{name}.{apart[0]}: expected {apart[0]}=, the same for all stages")

@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from ..atomic import check_free
 from ..data.outputs import write_outputs
 from ..inverse.ensemble import DESCRIPTION
 from ..inverse.reconstruction import Reconstructor
@@ -43,8 +44,8 @@ def _reconstruct(reconstructor: Reconstructor, config: dict[str, Any]) -> None:
 
     picture = config["output"].with_suffix(".png")
     is_field = reconstructor.task.recover != "params"
-    if is_field and picture.exists() and not config["overwrite"]:
-        raise FileExistsError(f"output: {picture} exists; choose another, or add overwrite=true")
+    if is_field:
+        check_free(picture, config["overwrite"])
     results = reconstructor.answer(config["input"], config["query"], config["grid"])
     outputs, first = [result.output for result in results], results[0]
     cells = bool(reconstructor.surrogate.description.layout.cells)

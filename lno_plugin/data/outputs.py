@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..atomic import replacing
+from ..atomic import check_free, replacing
 from .formats import WRITERS, by_suffix, meshes, tables, write_arrays
 from .samples import Samples
 from .sources import as_groups, is_mesh
@@ -26,8 +26,8 @@ def write_outputs(
     write = by_suffix(writers, path)
     items = list(samples)
     files = {path: (0, 0)} if write else _mesh_files(path, items)
-    if not overwrite and (taken := next((file for file in files if file.exists()), None)):
-        raise FileExistsError(f"output: {taken} exists; choose another, or add overwrite=true")
+    for file in files:
+        check_free(file, overwrite)
     if write:
         write(path, items)
         return [path]
