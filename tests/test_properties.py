@@ -28,7 +28,7 @@ seeded = settings(
     suppress_health_check=[*HealthCheck],
 )
 SMALL = {"hidden_channels": 8, "n_latents": 5, "n_layers": 1, "n_heads": 2}
-RUN = ROOT / "tests/runs/version_1"
+RUN = ROOT / "tests/runs/version_1/lno"
 DTYPES = st.sampled_from([torch.float64, torch.float32, torch.bfloat16, torch.float16, torch.int64])
 
 

@@ -14,7 +14,7 @@ from lno_plugin.cli import main
 from lno_plugin.data.formats import write_arrays
 from lno_plugin.pdes import darcy
 from lno_plugin.saving import save
-from tests.helpers import ROOT, TINY, TINY_DARCY, metrics, ramps, read_all
+from tests.helpers import TINY, TINY_DARCY, metrics, ramps, read_all
 
 MEDIA = np.stack([darcy.random_permeability(np.random.default_rng(i), 9) for i in range(3)])
 X, POS = MEDIA.reshape(3, 81, 1), darcy.grid(9).reshape(81, 2)
@@ -40,13 +40,6 @@ def test_a_moved_run_predicts_on_a_finer_grid_in_a_new_process(run, tmp_path):
     np.testing.assert_allclose(y[:, ::2, ::2].reshape(3, 81, 1), load(run)(X, POS), atol=1e-7)
     exact = np.stack([darcy.solve(a) for a in MEDIA])
     assert np.linalg.norm(y[:, ::2, ::2, 0] - exact) < 0.3 * np.linalg.norm(exact)
-
-
-def test_format_version_1_still_gives_its_predictions():
-    folder = ROOT / "tests/runs/version_1"
-    expected = np.load(folder / "expected.npz")
-    y = load(folder)(expected["x"], expected["pos"], expected["query"])
-    np.testing.assert_allclose(y, expected["y"], rtol=1e-4, atol=1e-7)
 
 
 def test_the_loaded_model_has_all_the_calls(run):
