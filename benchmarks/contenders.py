@@ -18,10 +18,11 @@ from benchmarks import peers
 from benchmarks.harness import DEVICE, Work
 from benchmarks.plain import PlainLNO
 from lno_neuralop.fno import GridFNO
-from lno_plugin import LNO, cli, registry
+from lno_plugin import LNO, cli
 from lno_plugin.baselines import Transolver
 from lno_plugin.cli.config import compose
 from lno_plugin.runs.training import prepare
+from lno_plugin.support import registry
 from lno_plugin.training.job import MAX_GRADIENT_NORM, Job
 from lno_pyg import LNOConv
 

@@ -16,7 +16,7 @@ import xarray
 
 from lno_plugin.cli.config import compose
 from lno_plugin.data import dataset
-from lno_plugin.data.formats import meshes, tables, write_arrays
+from lno_plugin.io.formats import meshes, tables, write_arrays
 from lno_plugin.pdes.problems import darcy
 from lno_plugin.runs.scoring import read_data
 from lno_plugin.runs.training import prepare

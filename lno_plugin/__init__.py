@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .nn import LNO
-    from .saving import load
+    from .surrogate.saving import load
 
 __all__ = ["LNO", "load"]
 
 # Imported on first use, so that `lno --help` and Hydra's plugin scan do not wait for torch.
-_MODULES = {"LNO": ".nn", "load": ".saving"}
+_MODULES = {"LNO": ".nn", "load": ".surrogate.saving"}
 
 
 def __getattr__(name: str) -> Any:

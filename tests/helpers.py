@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 
 from lno_plugin.cli.config import compose
-from lno_plugin.data.formats import open_arrays
+from lno_plugin.io.formats import open_arrays
 from lno_plugin.runs.scoring import read_data
 
 ROOT = Path(__file__).parents[1]

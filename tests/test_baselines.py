@@ -7,9 +7,10 @@ import lno_neuralop
 from benchmarks import peers
 from lno_neuralop.fno import GridFNO
 from lno_plugin import load
-from lno_plugin.baselines import GNOT, DeepONet, Transolver, classical
+from lno_plugin.baselines import GNOT, DeepONet, Transolver
 from lno_plugin.baselines.inputs import UnsuitableError
 from lno_plugin.data import Dataset, Samples
+from lno_plugin.evaluation import classical
 from lno_plugin.tasks import Sensors, Task
 from tests import invariances
 from tests.helpers import metrics, ramps

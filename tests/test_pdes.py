@@ -4,7 +4,7 @@ import scipy.integrate
 import scipy.io
 import torch
 
-from lno_plugin.data import generated
+from lno_plugin.datasets import generated
 from lno_plugin.pdes import burgers, darcy, elasticity, navier_stokes, problems
 from tests.helpers import whole
 

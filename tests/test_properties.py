@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 
 from lno_plugin import LNO, load
 from lno_plugin.cli import main
-from lno_plugin.data.formats import meshes, tables, write_arrays
+from lno_plugin.io.formats import meshes, tables, write_arrays
 from lno_pyg import LNOConv
 from tests.helpers import ROOT, read_all
 

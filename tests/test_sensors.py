@@ -5,9 +5,9 @@ import pytest
 import torch
 
 from lno_plugin.data import Dataset, Samples
-from lno_plugin.data.readings import read_readings
-from lno_plugin.inverse.ensemble import best_weights
-from lno_plugin.inverse.intervals import Calibration, half_widths
+from lno_plugin.inference.ensemble import best_weights
+from lno_plugin.inference.intervals import Calibration, half_widths
+from lno_plugin.io.readings import read_readings
 from lno_plugin.surrogate import Surrogate
 from lno_plugin.tasks import Sensors, to_config
 

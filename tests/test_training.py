@@ -8,12 +8,12 @@ from lno_plugin import LNO
 from lno_plugin.cli.config import compose
 from lno_plugin.data import Dataset, Samples
 from lno_plugin.data.scaling import Scaler
+from lno_plugin.evaluation.errors import Errors
 from lno_plugin.surrogate import Surrogate
 from lno_plugin.tasks import Task
 from lno_plugin.training import job, optimiser, settings
 from lno_plugin.training.batches import Batches
 from lno_plugin.training.losses import RelativeLoss
-from lno_plugin.training.metrics import Errors
 from lno_plugin.training.plain import fit
 from lno_plugin.training.ranks import Ranks
 from lno_plugin.training.sizing import default_sizes

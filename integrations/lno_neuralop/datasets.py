@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from lno_plugin.data import Arrays, Splits, read_splits
-from lno_plugin.data.formats import open_arrays
+from lno_plugin.datasets import Splits, read_splits
+from lno_plugin.io import Arrays
+from lno_plugin.io.formats import open_arrays
 
 
 def burgers(*, folder: str, resolution: int, **options: Any) -> Splits:

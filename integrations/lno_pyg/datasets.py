@@ -10,7 +10,8 @@ import torch
 import torch_geometric.datasets
 from torch_geometric.data import Data, InMemoryDataset
 
-from lno_plugin.data import Arrays, Splits, read_splits
+from lno_plugin.datasets import Splits, read_splits
+from lno_plugin.io import Arrays
 
 
 def pyg(*, dataset: str | None, train: Any, val: Any, test: Any, **options: Any) -> Splits:

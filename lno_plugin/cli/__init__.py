@@ -6,8 +6,8 @@ import sys
 import warnings
 from importlib import import_module
 
-from .. import registry
-from ..training.interrupts import Interrupted
+from ..support import registry
+from ..support.interrupts import Interrupted
 from .config import describe
 
 COMMANDS = {

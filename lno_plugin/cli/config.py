@@ -14,8 +14,8 @@ from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException
 from omegaconf import OmegaConf
 
-from .. import registry
-from ..paths import CONFIGS
+from ..support import registry
+from ..support.paths import CONFIGS
 
 GROUPS: dict[str, registry.Kind] = {"data": "dataset", "model": "model"}
 CHOICES = (*GROUPS, "task", "train", "experiment")

@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Any
 
-from ..atomic import write_json
 from ..reports.table import format_metrics
 from ..runs.folder import SPLIT, read_config
 from ..runs.scoring import evaluate
+from ..support.atomic import write_json
 from ..training.settings import choose_device
 from .config import compose, given
 

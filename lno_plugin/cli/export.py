@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from ..atomic import check_free
-from ..exporting import export
-from ..saving import load
+from ..support.atomic import check_free
+from ..surrogate.exporting import export
+from ..surrogate.saving import load
 from .config import compose
 
 

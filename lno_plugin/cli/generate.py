@@ -3,10 +3,10 @@
 import shlex
 from pathlib import Path
 
-from ..atomic import replacing
-from ..data.formats import WRITERS, by_suffix, meshes
-from ..data.generated import Generated
+from ..datasets.generated import Generated
+from ..io.formats import WRITERS, by_suffix, meshes
 from ..pdes.problems import PROBLEMS
+from ..support.atomic import replacing
 from .config import compose, override
 
 

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from ..data.arrays import MAX_SAMPLE_VALUES, dimensions, reading
-from ..data.layout import ROLES
-from ..data.sources import list_files, read_source
-from ..data.suggestions import suggest_layout, suggest_table
+from ..io.arrays import MAX_SAMPLE_VALUES, dimensions, reading
+from ..io.layout import ROLES
+from ..io.sources import list_files, read_source
+from ..io.suggestions import suggest_layout, suggest_table
 from ..reports.table import align
 from .config import override
 

@@ -4,12 +4,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..atomic import check_free
-from ..data.outputs import write_outputs
-from ..inverse.ensemble import DESCRIPTION
-from ..inverse.reconstruction import Reconstructor
-from ..prediction import answer
-from ..saving import load
+from ..inference.ensemble import DESCRIPTION
+from ..inference.prediction import answer
+from ..inference.reconstruction import Reconstructor
+from ..io.outputs import write_outputs
+from ..support.atomic import check_free
+from ..surrogate.saving import load
 from ..tasks import InTime, Sensors
 from ..training.settings import choose_device
 from .config import compose
@@ -40,7 +40,7 @@ def main(arguments: list[str]) -> None:
 
 
 def _reconstruct(reconstructor: Reconstructor, config: dict[str, Any]) -> None:
-    from ..reports.figure import draw_reconstruction  # matplotlib is slow to import
+    from ..reports.figure import draw_reconstruction
 
     picture = config["output"].with_suffix(".png")
     is_field = reconstructor.task.recover != "params"

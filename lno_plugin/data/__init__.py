@@ -1,9 +1,6 @@
-"""Samples, where they come from, and their normalisation."""
+"""Samples in memory, and their normalisation. Nothing here knows a file format."""
 
-from .arrays import Arrays
 from .dataset import Dataset
-from .layout import Layout
 from .samples import Samples
-from .splits import Splits, read_splits
 
-__all__ = ["Arrays", "Dataset", "Layout", "Samples", "Splits", "read_splits"]
+__all__ = ["Dataset", "Samples"]

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from ..nn.shapes import SHAREABLE
-from ..paths import cache_folder
+from ..support.paths import cache_folder
 from .samples import Samples, collate
 
 MEMORY_BYTES = 2**31

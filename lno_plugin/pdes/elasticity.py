@@ -8,7 +8,7 @@ from matplotlib.path import Path as Polygon
 from numpy.typing import NDArray
 from scipy.spatial import Delaunay, KDTree
 
-from ..extras import require
+from ..support.extras import require
 
 Array = NDArray[Any]
 

@@ -13,8 +13,8 @@ import jinja2
 import numpy as np
 from matplotlib.figure import Figure
 
-from ..atomic import replacing, write_text
-from ..data.formats.tables import write_table
+from ..io.formats.tables import write_table
+from ..support.atomic import replacing, write_text
 from .table import align, percent
 
 _COSTS = {

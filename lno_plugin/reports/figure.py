@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from PIL import Image
 from torch import Tensor
 
-from ..atomic import replacing
 from ..data import Samples
+from ..support.atomic import replacing
 
 Array = NDArray[Any]
 

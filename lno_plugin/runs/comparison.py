@@ -12,14 +12,14 @@ from typing import Any
 import torch
 
 from .. import tasks
-from ..atomic import write_json
-from ..baselines.classical import classical_predictors
 from ..baselines.inputs import UnsuitableError
-from ..data import Splits
-from ..data.audit import fingerprint
-from ..data.mean import TrainingMean
+from ..datasets import Splits
+from ..datasets.audit import fingerprint
+from ..evaluation.classical import classical_predictors
+from ..evaluation.mean import TrainingMean
 from ..reports.comparison import Entry, Trial
-from ..training.interrupts import Interrupted, deferred
+from ..support.atomic import write_json
+from ..support.interrupts import Interrupted, deferred
 from ..training.job import Job
 from . import costs
 from . import folder as files

@@ -11,8 +11,8 @@ from typing import Any
 import yaml
 from filelock import FileLock, Timeout
 
-from ..atomic import PARTIAL, write_text
-from ..data.shared_mesh import ARRAYS, CELLS
+from ..io.shared_mesh import ARRAYS, CELLS
+from ..support.atomic import PARTIAL, write_text
 
 CONFIG = "config.yaml"
 SPLIT = "split.json"

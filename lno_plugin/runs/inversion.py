@@ -9,15 +9,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..atomic import write_json
-from ..baselines.classical import GappyPOD, classical_predictors
-from ..data import Dataset, Samples, Splits
-from ..data.mean import TrainingMean
-from ..data.shared_mesh import shared_mesh
-from ..inverse.ensemble import CHAIN, Ensemble, best_weights
-from ..inverse.intervals import Calibration, sensor_counts
+from ..data import Dataset, Samples
+from ..datasets import Splits
+from ..evaluation.classical import GappyPOD, classical_predictors
+from ..evaluation.errors import Errors
+from ..evaluation.mean import TrainingMean
+from ..inference.ensemble import CHAIN, Ensemble, best_weights
+from ..inference.intervals import Calibration, sensor_counts
+from ..io.shared_mesh import shared_mesh
+from ..support.atomic import write_json
 from ..tasks import Predictor, Sensors, from_config
-from ..training.metrics import Errors
 from ..training.settings import choose_device
 from .folder import MEAN, Config, read_metrics
 from .scoring import Metrics, errors_of, with_pattern

@@ -4,12 +4,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from .. import registry, saving
-from ..data import Dataset, Splits
-from ..data.mean import TrainingMean
-from ..surrogate import Surrogate
+from ..data import Dataset
+from ..datasets import Splits
+from ..evaluation.errors import Errors
+from ..evaluation.mean import TrainingMean
+from ..support import registry
+from ..surrogate import Surrogate, saving
 from ..tasks import Predictor, Sensors, Task
-from ..training.metrics import Errors
 from .folder import MEAN
 
 Metrics = dict[str, Any]

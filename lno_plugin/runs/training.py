@@ -12,16 +12,18 @@ from typing import NamedTuple
 
 import torch
 
-from .. import registry, saving, tasks
-from ..atomic import write_json, write_text
-from ..data import Dataset, Splits
-from ..data.audit import find_leaks, fingerprint
-from ..data.mean import TrainingMean
-from ..data.shared_mesh import save_shared_mesh
+from .. import tasks
+from ..data import Dataset
+from ..datasets import Splits
+from ..datasets.audit import find_leaks, fingerprint
+from ..evaluation.errors import Errors
+from ..evaluation.mean import TrainingMean
+from ..io.shared_mesh import save_shared_mesh
 from ..reports.figure import draw_case
-from ..surrogate import Surrogate
+from ..support import registry
+from ..support.atomic import write_json, write_text
+from ..surrogate import Surrogate, saving
 from ..training.job import Job
-from ..training.metrics import Errors
 from ..training.ranks import Ranks, join
 from ..training.settings import Settings, choose_device
 from ..training.sizing import default_sizes

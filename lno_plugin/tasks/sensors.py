@@ -10,9 +10,9 @@ from torch import Tensor
 
 from ..data import Dataset, Samples
 from ..data.picking import QUERIED, pick, thinned
-from ..data.readings import read_places
 from ..data.samples import collate
 from ..data.scaling import Scaler, fit_scalers
+from ..io.readings import read_places
 from . import regions
 from .patterns import Pattern
 from .steady import Task

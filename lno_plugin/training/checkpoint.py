@@ -8,7 +8,7 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from ..tensor_files import read_tensors, write_tensors
+from ..support.tensor_files import read_tensors, write_tensors
 
 
 @dataclass

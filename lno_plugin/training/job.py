@@ -14,11 +14,12 @@ from torch import Tensor
 from tqdm import tqdm
 
 from ..data import Dataset, Samples
+from ..evaluation.errors import Errors
+from ..support import interrupts
 from ..surrogate import Surrogate
-from . import checkpoint, interrupts
+from . import checkpoint
 from .batches import Batches
 from .losses import RelativeLoss
-from .metrics import Errors
 from .optimiser import make_optimiser, schedule
 from .ranks import Ranks
 from .settings import Settings

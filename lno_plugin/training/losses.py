@@ -5,7 +5,7 @@ from torch import Tensor
 
 from ..data import Samples
 from ..data.scaling import Scaler
-from .metrics import norms
+from ..evaluation.errors import norms
 from .ranks import Ranks
 
 # A sample that is (nearly) zero would outweigh all others, so none counts as smaller than this

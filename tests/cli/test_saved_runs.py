@@ -11,9 +11,9 @@ import torch
 
 from lno_plugin import load
 from lno_plugin.cli import main
-from lno_plugin.data.formats import write_arrays
+from lno_plugin.io.formats import write_arrays
 from lno_plugin.pdes import darcy
-from lno_plugin.saving import save
+from lno_plugin.surrogate.saving import save
 from tests.helpers import TINY, TINY_DARCY, metrics, ramps, read_all
 
 MEDIA = np.stack([darcy.random_permeability(np.random.default_rng(i), 9) for i in range(3)])

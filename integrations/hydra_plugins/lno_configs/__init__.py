@@ -9,7 +9,7 @@ from hydra.core.object_type import ObjectType
 from hydra.plugins.search_path_plugin import SearchPathPlugin
 from omegaconf import OmegaConf
 
-from lno_plugin.paths import CONFIGS
+from lno_plugin.support.paths import CONFIGS
 
 GROUPS = ("model", "data", "task", "train")
 

@@ -1,1 +1,0 @@
-"""Trained models that answer from sensors: chained, averaged, and with error bars."""

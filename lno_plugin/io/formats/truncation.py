@@ -1,0 +1,56 @@
+"""VTK reads a damaged file without raising, to an empty mesh or to arrays of wrong values."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from ...support.extras import require
+
+
+@contextmanager
+def refusing_complaints() -> Iterator[None]:
+    """Raises what VTK only logs."""
+    pyvista = require("pyvista", "mesh")
+    with pyvista.vtk_verbosity("off"), pyvista.VtkErrorCatcher(send_to_logging=False) as log:
+        yield
+    if log.events:
+        cause = log.events[0].alert.partition("\n")[0]
+        raise ValueError(f"expected a whole mesh, got a truncated or damaged file: {cause}")
+
+
+def check_ending(path: Path, mesh: Any) -> None:
+    """For the formats where VTK does not even log that a file ends early."""
+    if path.suffix.lower() == ".vtk":
+        _check_last_block(path, mesh)
+    elif path.suffix.lower() == ".stl":
+        content = path.read_bytes()
+        binary_size = 84 + 50 * int.from_bytes(content[80:84], "little")
+        is_text = content.lstrip()[:5].lower() == b"solid" and b"\0" not in content[:1024]
+        if b"endsolid" not in content[-1024:].lower() if is_text else len(content) < binary_size:
+            raise ValueError("expected a whole mesh, got a file that ends before its last facet")
+
+
+def _check_last_block(path: Path, mesh: Any) -> None:
+    with path.open("rb") as file:
+        if [file.readline() for _ in range(3)][2].strip().upper() != b"ASCII":
+            return
+        lines = re.sub(rb"(?s)\nMETADATA\s.*?(\n\r?\n|\Z)", b"\n", file.read()).splitlines()
+    count = 0
+    for line in reversed(lines):
+        try:
+            count += len([float(word) for word in line.split()])
+        except ValueError:
+            break
+    data = (*mesh.point_data.values(), *mesh.cell_data.values(), *mesh.field_data.values())
+    sizes = {array.size for array in data} or {3 * mesh.n_points, mesh.n_cells}
+    # Without data, the last block may be any of the geometry's; colour tables have sizes too.
+    if (
+        count not in sizes
+        and (data or not mesh.n_cells)
+        and not re.match(rb"LOOKUP_TABLE \S+ \d", line)
+    ):
+        raise ValueError(
+            f"expected a whole mesh, got a file that ends {count} values after {line!r}"
+        )

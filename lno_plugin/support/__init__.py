@@ -1,0 +1,1 @@
+"""Plumbing that knows nothing of operators: safe writes, paths, signals, entry points."""

@@ -1,0 +1,98 @@
+"""A trained LNO as an ONNX or torch.export program, in the data's units, for any sizes."""
+
+import json
+import logging
+import warnings
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+from torch.export import Dim, ExportedProgram
+
+from ..data import Samples
+from ..io.formats import by_suffix
+from ..nn import LNO
+from ..support.atomic import replacing
+from ..support.extras import require
+from .model import Surrogate
+
+_DTYPES = {"float32": torch.float32, "float64": torch.float64}
+# Any sizes above 1 that differ from each other will do.
+_TRACED = {"batch": 3, "points": 11, "queries": 7}
+
+Shape = tuple[str | int, ...]
+
+
+def export(surrogate: Surrogate, path: Path, dtype: str = "float32") -> dict[str, Shape]:
+    """Returns the shapes of the program's inputs, in order, and of its output `y`."""
+    write = by_suffix({".onnx": _write_onnx, ".pt2": _write_program}, path)
+    if not isinstance(surrogate.model, LNO):
+        raise ValueError(
+            f"run: expected a run of lno or lno_paper, got {surrogate.description.name}"
+        )
+    if dtype not in _DTYPES:
+        raise ValueError(f"dtype: expected float32 or float64, got {dtype!r}")
+    shapes = _input_shapes(surrogate)
+    example = tuple(
+        torch.ones([_TRACED[a] if isinstance(a, str) else a for a in shape], dtype=_DTYPES[dtype])
+        for shape in shapes.values()
+    )
+    dims = {name: Dim(name) for name in _TRACED}
+    axes = tuple({i: dims[str(a)] for i, a in enumerate(s) if a in dims} for s in shapes.values())
+    with warnings.catch_warnings(), replacing(path) as partial:
+        warnings.simplefilter("ignore")  # the exporters' own deprecations
+        module = _Program(surrogate, list(shapes)).eval()
+        program = torch.export.export(module, example, dynamic_shapes=(axes,))
+        write(program, partial, shapes, json.dumps(surrogate.description.fields))
+    return shapes | {"y": ("batch", "queries", surrogate.description.channels["out_channels"])}
+
+
+def _input_shapes(surrogate: Surrogate) -> dict[str, Shape]:
+    channels = surrogate.description.channels
+    shapes: dict[str, Shape] = {
+        "x": ("batch", "points", channels["in_channels"]),
+        "pos": ("batch", "points", channels["pos_dim"]),
+        "query": ("batch", "queries", channels["pos_dim"]),
+        "params": ("batch", channels["param_channels"]),
+        "query_features": ("batch", "queries", channels["query_channels"]),
+    }
+    shapes |= {"weights": ("batch", "points")} if surrogate.needs_weights else {}
+    return {name: shape for name, shape in shapes.items() if shape[-1]}
+
+
+class _Program(nn.Module):
+    def __init__(self, surrogate: Surrogate, names: list[str]) -> None:
+        super().__init__()
+        self.surrogate, self.names = surrogate, names
+
+    def forward(self, *inputs: Tensor) -> Tensor:
+        return self.surrogate.unchecked(Samples(dict(zip(self.names, inputs, strict=True))))
+
+
+def _write_program(
+    program: ExportedProgram, path: Path, shapes: dict[str, Shape], fields: str
+) -> None:
+    program.example_inputs = None  # they would be stored as a pickle
+    torch.export.save(program, path, extra_files={"fields.json": fields})
+
+
+def _write_onnx(
+    program: ExportedProgram, path: Path, shapes: dict[str, Shape], fields: str
+) -> None:
+    require("onnxscript", "onnx")
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    converted = torch.onnx.export(
+        program, input_names=list(shapes), output_names=["y"], verbose=False
+    )
+    assert converted is not None
+    names = {
+        str(dim): axis
+        for value, shape in zip(converted.model.graph.inputs, shapes.values(), strict=True)
+        for dim, axis in zip(value.shape or (), shape, strict=True)
+        if isinstance(axis, str)
+    }
+    converted.rename_axes(names)  # type: ignore[arg-type]
+    converted.model.metadata_props["fields"] = fields
+    for node in converted.model.graph.all_nodes():
+        node.metadata_props.clear()  # stack traces, with the paths of this installation
+    converted.save(path, external_data=False)

@@ -1,0 +1,67 @@
+"""The saved model: plain JSON and safetensors. Loading runs nothing from the files."""
+
+import json
+from dataclasses import asdict
+from importlib.metadata import version
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from ..io import Layout
+from ..support.atomic import write_json
+from ..support.tensor_files import read_tensors, write_tensors
+from .model import Description, Surrogate
+
+FORMAT_VERSION = 1
+DESCRIPTION = "model.json"
+WEIGHTS = "model.safetensors"
+
+
+def save(surrogate: Surrogate, folder: Path) -> None:
+    model = asdict(surrogate.description)
+    write_tensors(folder / WEIGHTS, surrogate.state_dict(), note=json.dumps(model, sort_keys=True))
+    content = {
+        "format_version": FORMAT_VERSION,
+        "written_by": {name: version(name) for name in ("lno-plugin", "torch", "safetensors")},
+        "model": model,
+    }
+    write_json(folder / DESCRIPTION, content)
+
+
+def load(run: str | PathLike[str]) -> Surrogate:
+    """The model in a run folder: on the CPU, in eval mode, in the data's own units.
+
+    Its weights are frozen, so that predictions keep no graph; `requires_grad_()` thaws them.
+    """
+    folder = Path(run).expanduser()
+    for name in (DESCRIPTION, WEIGHTS):
+        if not (folder / name).is_file():
+            raise FileNotFoundError(f"expected a run folder, but {folder} holds no {name}")
+    model = _read_model(folder / DESCRIPTION)
+    weights, note = read_tensors(folder / WEIGHTS)
+    # A changed digit, such as the number of heads, need not change any weight's shape.
+    if note != json.dumps(model, sort_keys=True):
+        raise ValueError(f"{folder / DESCRIPTION} is damaged, or of another model than {WEIGHTS}")
+    try:
+        surrogate = Surrogate(Description(**model | {"layout": Layout(**model["layout"])}))
+        surrogate.load_state_dict(weights)
+    except (LookupError, TypeError, RuntimeError) as error:
+        raise ValueError(f"{folder} holds a model that cannot be built: {error!r}") from error
+    return surrogate.eval().requires_grad_(False)
+
+
+def check_version(path: Path, found: object) -> None:
+    if found != FORMAT_VERSION:
+        raise ValueError(
+            f"{path}: expected format version {FORMAT_VERSION}, got {found!r}; upgrade lno-plugin"
+        )
+
+
+def _read_model(path: Path) -> Any:
+    try:
+        content = json.loads(path.read_bytes())
+        found, model = content["format_version"], content.get("model")
+    except (ValueError, KeyError, TypeError) as error:
+        raise ValueError(f"{path} is damaged: {error!r}") from error
+    check_version(path, found)
+    return model

@@ -1,0 +1,80 @@
+import numpy as np
+import pytest
+
+from lno_plugin.io import Layout
+from lno_plugin.io.assembly import assemble
+from lno_plugin.io.formats import open_arrays, tables
+
+CLEAN = "x,y,u (m/s)\n0.5,1,1.25e-3\n-2,0.125,4\n3,4,1234.5\n"
+GERMAN = CLEAN.replace(",", ";").replace(".", ",")
+COMSOL = "% Model: a.mph\n% Nodes: 3\n% X     Y     u (m/s)\n" + CLEAN[12:].replace(",", "   ")
+
+
+def read(tmp_path, text):
+    path = tmp_path / "t.csv"
+    path.write_bytes(text if isinstance(text, bytes) else text.encode())
+    with open_arrays(path) as arrays:
+        [sample] = assemble(arrays, Layout(targets=["u (m/s)"]).resolve(arrays))
+    assert set(sample.tensors) == {"pos", "y"}
+    return np.dstack([sample.tensors["pos"], sample.y])[0].tolist()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        GERMAN,
+        COMSOL,
+        COMSOL.replace("     ", " "),
+        "% Nodes,3\n% " + CLEAN,
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.upper(),
+        CLEAN.replace("\n", "\n\n,,\n"),
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", ", "),
+        CLEAN.replace("\n", ",\n"),
+        CLEAN.replace("-2", "−2"),
+        "Results of run 7, final\n\n" + CLEAN,
+        "Results;;\nRun;7;\n;;\n" + GERMAN,
+        "sep=;\n" + GERMAN,
+        "".join(f'"{line}"\n' for line in GERMAN.replace(";", '","').splitlines()),
+        "".join(f"{i or ''},{line}\n" for i, line in enumerate(CLEAN.splitlines())),
+    ],
+)
+def test_tables_as_people_save_them_read_alike(tmp_path, text):
+    assert read(tmp_path, text) == [[0.5, 1, 1.25e-3], [-2, 0.125, 4], [3, 4, 1234.5]]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "empty file"),
+        (CLEAN.encode("utf-16"), "expected text in UTF-8"),
+        (CLEAN.replace("1234.5", '"1,234.5"'), "decimals or thousands"),
+        ("x;y;u (m/s)\n1;2;1,234\n3;4;5\n", "'1,234' could mark decimals or thousands"),
+        (GERMAN.replace("1234,5", "1.234"), "expected decimal commas"),
+        (GERMAN.replace(";4\n", ";n/v\n"), r"u \(m/s\): .* the text 'n/v' in row 2"),
+        (CLEAN.replace(",4\n", ",\n"), r"u \(m/s\): expected finite values"),
+        (CLEAN.replace("-2", "#DIV/0!"), "pos: .* the text '#DIV/0!, 0.125' in row 2"),
+        (CLEAN[:-8], r"u \(m/s\): expected finite values"),
+        (CLEAN.replace(",4\n", ",4,5\n"), "Expected 3 fields"),
+        (CLEAN.replace("\n", "\nm,m,m/s\n", 1), "expected one row of names"),
+        (CLEAN.replace("y", "x"), "'x' more than once"),
+        (CLEAN.replace("u (m/s)", "p"), r"found \['p', 'pos', 'x', 'y'\]"),
+        (COMSOL.rpartition("\n3")[0], "the 3 rows that the header states, got 2"),
+    ],
+)
+def test_what_is_ambiguous_or_broken_is_named(tmp_path, text, message):
+    with pytest.raises(ValueError, match=message):
+        read(tmp_path, text)
+
+
+def test_written_names_stay_text_in_a_spreadsheet(tmp_path):
+    tables.write_table(tmp_path / "a.csv", {"=A1": np.array([-1.0]), "sample": np.array(["@x"])})
+    assert (tmp_path / "a.csv").read_text().split() == ["'=A1,sample", "-1.0,'@x"]
+
+
+def test_a_target_column_is_never_a_coordinate_too(tmp_path):
+    (tmp_path / "t.csv").write_text(CLEAN)
+    with open_arrays(tmp_path / "t.csv") as arrays:
+        assert Layout(targets="Y").resolve(arrays).pos == ["x"]
