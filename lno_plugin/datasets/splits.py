@@ -1,18 +1,17 @@
 """Training, validation and test samples, and holding the last two out of the first."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ..data.dataset import Dataset, hold
-from ..data.samples import Samples
-from ..io.arrays import Arrays, reading
-from ..io.assembly import assemble
+from ..data.dataset import Dataset
+from ..io.arrays import Arrays
 from ..io.layout import Layout
+from ..io.loading import read_samples
 
 Members = dict[str, list[int]]
 # Gives named arrays, of many samples or one at a time. It is only called if they are needed.
@@ -58,7 +57,7 @@ def read_splits(
 
     layout, samples = Layout(**names), {}
     for name in sorted(sources, key=lambda name: name != "train"):
-        samples[name], own = _read(sources[name](), layout, strict=name == "train")
+        samples[name], own = read_samples(sources[name](), layout, strict=name == "train")
         layout = own if name == "train" else layout
 
     members: Members = {}
@@ -74,30 +73,6 @@ def read_splits(
     order = [name for name in ("train", "val", "test", *samples) if name in samples]
     resolved = {key: value for key, value in asdict(layout).items() if key in names}
     return Splits({name: samples[name] for name in order}, layout, members, resolved)
-
-
-def _read(source: Iterable[Arrays], layout: Layout, strict: bool) -> tuple[Dataset, Layout]:
-    """The first file settles the layout, and the others must have its channels."""
-
-    def chunks() -> Iterator[Samples]:
-        nonlocal layout
-        expected = None
-        for arrays in source:
-            with reading(arrays.origin):
-                if expected is None:
-                    layout = layout.resolve(arrays) if strict else layout.adapt(arrays)
-                if not layout.targets:
-                    raise ValueError(
-                        "expected targets in an array 'y', or named with data.targets=[...]; "
-                        f"found {sorted(arrays)}"
-                    )
-                for chunk in assemble(arrays, layout):
-                    expected = expected or chunk.channels
-                    if chunk.channels != expected:
-                        raise ValueError(f"expected {expected} as before, got {chunk.channels}")
-                    yield chunk
-
-    return hold(chunks()), layout
 
 
 def _frames(trajectories: Dataset) -> int:
