@@ -1,12 +1,11 @@
-"""`model=fno`: neuraloperator's own FNO, behind the calls of LNO."""
+"""`model=fno`: neuraloperator's FNO, mended for odd grids, behind the calls of LNO."""
 
-from typing import Any
-
-import torch
 from neuralop.models import FNO
 from torch import Tensor, nn
 
 from lno_plugin.baselines.inputs import GridFinder, point_features
+
+from .spectral import SpectralConvolution
 
 
 class GridFNO(nn.Module):
@@ -37,9 +36,8 @@ class GridFNO(nn.Module):
             positional_embedding=None,
             domain_padding=domain_padding,
             use_channel_mlp=use_channel_mlp,
+            conv_module=SpectralConvolution,
         )
-        for convolution in self.fno.fno_blocks.convs:
-            convolution.weight = _RealPairs(convolution.weight.to_tensor())
         # BaseModel adds an entry that is no tensor.
         self.fno.state_dict = nn.Module.state_dict.__get__(self.fno)
 
@@ -58,14 +56,3 @@ class GridFNO(nn.Module):
         features = point_features("FNO", x, pos, query, params, query_features)
         grid = self.grids.find(pos, mask)
         return grid.unfold(self.fno(grid.fold(features)))
-
-
-class _RealPairs(nn.Module):
-    """Complex weights, stored so that the fused AdamW can take them."""
-
-    def __init__(self, weights: Tensor) -> None:
-        super().__init__()
-        self.pairs = nn.Parameter(torch.view_as_real(weights.detach()).clone())
-
-    def __getitem__(self, modes: Any) -> Tensor:
-        return torch.view_as_complex(self.pairs)[modes]
