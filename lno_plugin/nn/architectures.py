@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from torch import nn
 
-from .layers import Embedding, Residual
+from .layers import Embedding, Residual, UnitBoxLinear
 from .network import Network
 from .products import ExactLinear, Linear
 from .stages import RotaryStage, Stage
@@ -62,7 +62,7 @@ def _rotary(s: Sizes) -> Network:
         )
     return Network(
         trunk=Anchors(s.n_latents, s.pos_dim, width, head_width),
-        branch=Embedding(s.pos_dim + s.in_channels, width, s.mlp_layers - 1),
+        branch=Embedding(ExactLinear(s.pos_dim + s.in_channels, width), s.mlp_layers - 1),
         stages=[
             RotaryStage(width, s.hidden_channels, s.n_layers, s.n_heads) for _ in range(s.n_stages)
         ],
@@ -81,7 +81,7 @@ def _published(s: Sizes, tied: bool) -> Network:
         )
     return Network(
         trunk=ScoreNetworks(s.pos_dim, width, s.n_latents, s.mlp_layers, tied),
-        branch=Embedding(s.pos_dim + s.in_channels, width, s.mlp_layers),
+        branch=Embedding(UnitBoxLinear(s.pos_dim, s.in_channels, width), s.mlp_layers),
         stages=[Stage(width, width, s.n_layers, s.n_heads)],
         head=_readout(width, s.out_channels, s.mlp_layers),
         embed_params=_optional(s.param_channels, width),

@@ -11,6 +11,8 @@ from torch import Tensor, nn
 
 from .products import ExactLinear, Linear, attention, gelu_of_linear, reduced
 
+_STRETCH = 10  # of the unit box, to [-5, 5]
+
 
 class Residual(nn.ModuleList):
     """`depth` times h ← h + GELU(W h + b)."""
@@ -24,13 +26,33 @@ class Residual(nn.ModuleList):
         return h
 
 
-class Embedding(nn.Module):
-    """From a few channels, such as coordinates, to `width`."""
+class UnitBoxLinear(ExactLinear):
+    """A first layer whose leading `pos_dim` inputs are coordinates in [0, 1].
 
-    def __init__(self, channels: int, width: int, depth: int) -> None:
+    It starts as a usual layer would on coordinates in [-5, 5]. Started as usual, it is nearly
+    constant over the unit box: every token of the published model then pools the same mean, and
+    training can stay at a constant answer for good.
+    """
+
+    def __init__(self, pos_dim: int, other_channels: int, width: int) -> None:
+        self.pos_dim = pos_dim  # first, as nn.Linear's constructor calls `reset_parameters`
+        super().__init__(pos_dim + other_channels, width)
+
+    @torch.no_grad()
+    def reset_parameters(self) -> None:
+        super().reset_parameters()
+        slopes = self.weight[:, : self.pos_dim]
+        slopes *= _STRETCH
+        self.bias.sub_(slopes.sum(1) / 2)
+
+
+class Embedding(nn.Module):
+    """From a few channels, such as coordinates, to many: a `first` layer and `depth` more."""
+
+    def __init__(self, first: ExactLinear, depth: int) -> None:
         super().__init__()
-        self.input = ExactLinear(channels, width)
-        self.hidden = Residual(width, depth)
+        self.input = first
+        self.hidden = Residual(first.out_features, depth)
 
     def forward(self, x: Tensor) -> Tensor:
         return self.hidden(F.gelu(reduced(self.input(x))))

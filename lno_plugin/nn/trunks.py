@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from . import spreading
-from .layers import Embedding, Residual, Rotation
+from .layers import Embedding, Residual, Rotation, UnitBoxLinear
 from .products import Linear, exact_linear, linear, reduced
 
 # Both in radians per spacing of the tokens: the fastest wave, and the fastest turn in attention.
@@ -92,7 +92,7 @@ class ScoreNetworks(nn.Module):
 
     def __init__(self, pos_dim: int, width: int, n_latents: int, depth: int, tied: bool) -> None:
         super().__init__()
-        self.embed = Embedding(pos_dim, width, depth)
+        self.embed = Embedding(UnitBoxLinear(pos_dim, 0, width), depth)
         self.output = nn.Linear(width, width)
         self.scores = nn.ModuleList(
             _ScoreNetwork(width, n_latents, depth) for _ in range(1 if tied else 2)
