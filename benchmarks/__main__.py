@@ -8,7 +8,7 @@ import torch
 from benchmarks import contenders as work
 from benchmarks.contenders import Load
 from benchmarks.harness import DEVICE, matmul_peak, measure, once, report
-from lno_plugin.training.settings import has_fast_bf16
+from lno_plugin.nn.fast.private import has_fast_bf16
 
 PRECISIONS = {"": False} | ({", bf16": True} if has_fast_bf16(DEVICE) else {})
 OURS = ("published", "default")

@@ -5,7 +5,6 @@ this needs Linux.
 """
 
 import ctypes
-import math
 import statistics
 import time
 from collections.abc import Callable
@@ -16,7 +15,8 @@ from typing import Any, NamedTuple
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
-from lno_plugin.nn.products import linear
+from lno_plugin.nn.fast.private import onednn_flop_formulas
+from lno_plugin.nn.fast.products import linear
 from lno_plugin.reports.table import align
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
@@ -79,14 +79,9 @@ def matmul_peak(bf16: bool) -> float:
 
 
 def _flops(work: Work) -> int:
-    onednn = {torch.ops.mkldnn._linear_pointwise: _linear_flops}
-    with FlopCounterMode(display=False, custom_mapping=onednn) as counter:
+    with FlopCounterMode(display=False, custom_mapping=onednn_flop_formulas()) as counter:
         times_itself = isinstance(work(), float)
     return 0 if times_itself else counter.get_total_flops()
-
-
-def _linear_flops(x: torch.Size, weight: torch.Size, *_: Any, **__: Any) -> int:
-    return 2 * math.prod(x) * weight[0]
 
 
 def _turn(work: Work, seconds: float) -> float:

@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor, nn
 
+from ..nn.fast.products import ExactLinear, Linear
 from ..nn.padding import zero_padding
-from ..nn.products import ExactLinear, Linear
 from .inputs import join, mlp
 
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from ..nn.fast.products import ExactLinear, Linear
 from ..nn.padding import zero_padding
-from ..nn.products import ExactLinear, Linear
 
 # Coordinates in the unit box that are closer than this lie on one grid line.
 _SAME_LINE = 1e-5

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from ..nn.products import ExactLinear, Linear, attention
+from ..nn.fast.products import ExactLinear, Linear, attention
 from .inputs import GridFinder, mlp, point_features
 
 # As in PhysicsNeMo, whose outputs this model is checked against.

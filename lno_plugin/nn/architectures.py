@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 from torch import nn
 
+from .fast.products import ExactLinear, Linear
 from .layers import Embedding, Residual, UnitBoxLinear
 from .network import Network
-from .products import ExactLinear, Linear
 from .stages import RotaryStage, Stage
 from .trunks import Anchors, ScoreNetworks
 

@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor, nn
 
-from .products import ExactLinear, Linear, attention, gelu_of_linear, reduced
+from .fast.products import ExactLinear, Linear, attention, gelu_of_linear, reduced
 
 _STRETCH = 10  # of the unit box, to [-5, 5]
 

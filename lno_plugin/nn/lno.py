@@ -12,10 +12,10 @@ from torch import Tensor, nn
 
 from . import architectures, reference
 from .box import Bounds, Box
+from .fast.tiling import Footprint, Points, Tiles
 from .padding import log_weights, zero_padding
 from .shapes import check_shapes
 from .stages import Frame
-from .tiling import Footprint, Points, Tiles
 
 
 class LNO(nn.Module):

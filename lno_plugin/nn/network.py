@@ -9,9 +9,9 @@ from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from . import phca
-from .sharding import merge_across
+from .fast.sharding import merge_across
+from .fast.tiling import Points, Tiles
 from .stages import Frame, Stage, add
-from .tiling import Points, Tiles
 from .trunks import Trunk
 
 

@@ -14,7 +14,7 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from .products import batched, reduced
+from .fast.products import batched, reduced
 
 _LOG2_E = math.log2(math.e)
 

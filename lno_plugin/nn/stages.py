@@ -5,8 +5,8 @@ from typing import NamedTuple, cast
 from torch import Tensor, nn
 
 from . import phca
+from .fast.products import Linear
 from .layers import LatentBlock, Residual
-from .products import Linear
 from .trunks import Places
 
 

@@ -7,8 +7,8 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from . import spreading
+from .fast.products import Linear, exact_linear, linear, reduced
 from .layers import Embedding, Residual, Rotation, UnitBoxLinear
-from .products import Linear, exact_linear, linear, reduced
 
 # Both in radians per spacing of the tokens: the fastest wave, and the fastest turn in attention.
 MAX_FREQUENCY = 4.0

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 from ..data import Samples
 from ..data.picking import OBSERVED, QUERIED, pick
-from ..nn.sharding import sum_across
+from ..nn.fast.sharding import sum_across
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from lno_plugin import LNO
-from lno_plugin.nn import tiling
+from lno_plugin.nn.fast import tiling
 
 SMALL = {"hidden_channels": 16, "n_latents": 6, "n_layers": 1, "n_heads": 2}
 CHANNELS = {"in_channels": 2, "out_channels": 3, "param_channels": 3, "query_channels": 2}

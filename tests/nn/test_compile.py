@@ -5,7 +5,8 @@ import torch
 from torch._dynamo.testing import CompileCounter
 
 from lno_plugin import LNO
-from lno_plugin.nn import layers, phca, products
+from lno_plugin.nn import layers, phca
+from lno_plugin.nn.fast import products
 from lno_pyg import LNOConv
 from tests.invariances import assert_same, example
 
@@ -68,7 +69,7 @@ def test_onednn_products_give_the_same_first_and_second_derivatives(build, monke
         )
 
     expected = results()
-    monkeypatch.setattr(products, "_HAS_ONEDNN", True)
+    monkeypatch.setattr(products, "_PREFERS_ONEDNN", True)
     monkeypatch.setattr(products, "_MIN_MULTIPLICATIONS", 1)
     for found, wanted in zip(results(), expected, strict=True):
         assert (found - wanted).norm() < 1e-3 * wanted.norm()

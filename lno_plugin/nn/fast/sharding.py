@@ -6,7 +6,7 @@ import torch
 import torch.distributed as dist
 from torch import Tensor
 
-from .phca import Pooled
+from ..phca import Pooled
 
 
 def merge_across(pooled: Pooled, group: Any) -> Pooled:

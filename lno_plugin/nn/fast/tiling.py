@@ -12,7 +12,8 @@ import torch
 from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
-from .stages import Frame
+from ..stages import Frame
+from . import private
 
 T = TypeVar("T")
 
@@ -79,7 +80,7 @@ class Tiles:
         self.recompute = (
             footprint.activations * rows > KEPT_ELEMENTS[kind]
             and torch.is_grad_enabled()
-            and not torch._C._are_functorch_transforms_active()  # they refuse checkpoints
+            and not private.is_transforming()  # they refuse checkpoints
         )
 
     def split(self, whole: Any) -> list[Any]:

@@ -7,11 +7,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from . import private
+
 # PyTorch gives float32 products to MKL, which leaves half of an AMD core's AVX-512 units idle.
 # oneDNN uses them all, but takes longer to start.
-_HAS_ONEDNN = (
-    torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
-)
+_PREFERS_ONEDNN = torch.backends.cpu.get_cpu_capability() == "AVX512"
 _MIN_MULTIPLICATIONS = 2**22
 
 
@@ -32,7 +32,7 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
 def gelu_of_linear(x: Tensor, layer: nn.Linear) -> Tensor:
     """In one pass over memory, unless a gradient will need what lies between the two."""
     if not torch.is_grad_enabled() and _suits_onednn(x, layer.out_features):
-        return _onednn(x, layer.weight, layer.bias, then="gelu")
+        return private.onednn_linear(x, layer.weight, layer.bias, then="gelu")
     return F.gelu(layer(x))
 
 
@@ -89,18 +89,13 @@ def _is_large_on_cpu(x: Tensor, outputs: int, parts: int = 1) -> bool:
 
 def _suits_onednn(x: Tensor, outputs: int) -> bool:
     return (
-        _HAS_ONEDNN
+        _PREFERS_ONEDNN
+        and private.has_onednn_linear()
         and _is_large_on_cpu(x, outputs)
         and x.dtype == torch.float32
         and not torch.is_autocast_enabled("cpu")
-        and not torch._C._are_functorch_transforms_active()
+        and not private.is_transforming()
     )
-
-
-def _onednn(x: Tensor, weight: Tensor, bias: Tensor | None, then: str = "none") -> Tensor:
-    # Any other strides would get a reference kernel, a thousand times slower.
-    dense = weight if weight.T.is_contiguous() else weight.contiguous()
-    return torch.ops.mkldnn._linear_pointwise(x, dense, bias, then, [], "none")
 
 
 class _OneDNNLinear(torch.autograd.Function):
@@ -109,8 +104,8 @@ class _OneDNNLinear(torch.autograd.Function):
         ctx.save_for_backward(x, weight)
         # A transposed first operand is copied, so that had better be the smaller one.
         if bias is None and x.ndim == 2 and x.T.is_contiguous() and len(x) > len(weight):
-            return _onednn(weight, x, None).T
-        return _onednn(x, weight, bias)
+            return private.onednn_linear(weight, x, None).T
+        return private.onednn_linear(x, weight, bias)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:

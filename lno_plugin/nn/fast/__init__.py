@@ -1,0 +1,1 @@
+"""What makes the equations fast, and changes no result beyond rounding."""
