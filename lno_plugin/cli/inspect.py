@@ -26,8 +26,8 @@ def main(arguments: list[str]) -> None:
     source = read_source(path)  # held, since its file is open only as long as it is
     arrays = next(source)
     with reading(arrays.origin):
-        cells: dict[str, Any] = arrays.at_cells() if arrays.at_cells else {}
-        listed = arrays | {f"{name} (cells)": cells[name] for name in cells if name not in ROLES}
+        cells: Any = arrays.at_cells() if arrays.at_cells else {}
+        listed = {**arrays, **{f"{n} (cells)": cells[n] for n in cells if n not in ROLES}}
         rows = [_row(name, array) for name, array in listed.items()]
         options = {"data.train": str(path)} | suggest_layout(arrays, cells)
     options |= suggest_table(path) if path.is_dir() else {}

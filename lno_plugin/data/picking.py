@@ -4,10 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .samples import Samples
-
-OBSERVED = ("pos", "x", "weights", "mask")
-QUERIED = ("query", "query_features", "query_mask", "y")
+from .samples import OBSERVED, QUERIED, Samples  # noqa: F401
 
 
 def pick(batch: Samples, names: tuple[str, ...], index: Tensor) -> Samples:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
+from typing import Literal, NamedTuple
 
 import torch
 from torch import Tensor
@@ -12,23 +13,37 @@ from torch.nn.utils.rnn import pad_sequence
 
 from ..nn.shapes import SHAREABLE
 
-# The mask that says which entries of each per-point tensor are real.
-MASK_OF = {
-    "x": "mask",
-    "pos": "mask",
-    "weights": "mask",
-    "query": "query_mask",
-    "query_features": "query_mask",
-    "y": "query_mask",
+
+class Kind(NamedTuple):
+    """What one of the samples' tensors is.
+
+    Attributes:
+        points: The positions that it has an entry for each of, if any.
+        size: The model size that counts its channels, if any.
+    """
+
+    points: Literal["pos", "query"] | None
+    size: str | None = None
+
+
+KINDS = {
+    "x": Kind("pos", "in_channels"),
+    "y": Kind("query", "out_channels"),
+    "pos": Kind("pos", "pos_dim"),
+    "params": Kind(None, "param_channels"),
+    "query_features": Kind("query", "query_channels"),
+    "query": Kind("query"),
+    "weights": Kind("pos"),
+    "mask": Kind("pos"),
+    "query_mask": Kind("query"),
+    # Inputs that vary in time, (samples, points, frames, channels). A task makes `x` of them.
+    "forcing": Kind("pos"),
 }
-# The model size that counts each tensor's channels.
-SIZE_OF = {
-    "x": "in_channels",
-    "y": "out_channels",
-    "pos": "pos_dim",
-    "params": "param_channels",
-    "query_features": "query_channels",
-}
+OBSERVED = tuple(name for name, kind in KINDS.items() if kind.points == "pos")
+QUERIED = tuple(name for name, kind in KINDS.items() if kind.points == "query")
+SIZE_OF = {name: kind.size for name, kind in KINDS.items() if kind.size}
+# The mask that says which of each set of positions are real.
+MASK_OF = {"pos": "mask", "query": "query_mask"}
 
 
 @dataclass(frozen=True)
@@ -111,9 +126,8 @@ class Samples:
 
     def real(self, name: str) -> Tensor | None:
         """Where the named tensor is not padding, (samples or 1, points); None for everywhere."""
-        mask_name = MASK_OF.get(name, "")
-        mask = self.output_mask if mask_name == "query_mask" else self.tensors.get(mask_name)
-        if mask is None:
+        mask = self.output_mask if name in QUERIED else self.tensors.get("mask")
+        if mask is None or KINDS[name].points is None:
             return None
         count = len(self.tensors[name])
         return mask.any(0, keepdim=True) if count == 1 else mask.expand(count, -1)
@@ -130,7 +144,7 @@ def collate(items: Sequence[Samples]) -> Samples:
     if len(items) == 1:
         return first
     masks = {}
-    for mask, name in (("mask", "pos"), ("query_mask", "query")):
+    for name, mask in MASK_OF.items():
         sizes = [item.tensors[name].shape[1] for item in items if name in item.tensors]
         if len(set(sizes)) > 1 or any(mask in item.tensors for item in items):
             masks[mask] = [

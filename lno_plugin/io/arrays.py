@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections import UserDict
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -13,15 +14,23 @@ MAX_SAMPLE_VALUES = 2**31
 MAX_SAMPLES = 2**24
 
 
-class Arrays(dict[str, Any]):
+class Arrays(UserDict[str, Any]):
     """Each value has `shape` and `dtype`, and is read when it is sliced.
 
     Attributes:
         origin: The file, for messages.
         name: What to call the sample, if this is a single one.
-        single: Whether this is one sample, whose arrays have no sample axis.
+        single: Whether this is one sample, whose arrays have no sample axis. If not, the shapes
+            tell: many are expected of False, and one of None.
         spatial: Whether `x` and `y` would be coordinates here, not inputs and targets.
+        has_gaps: Whether the format declares missing values, so that NaN means no data.
+        parts: For a file that holds several single samples: gives each.
+        row: The sample's row in a table of parameters, apart from its fields.
         coordinates: For a table: the columns that were taken for `pos`.
+        numbering: For a table: the columns that only number its nodes or rows.
+        doubt: For a table without `pos`: why no columns were taken for it.
+        time_column: For a table that was read as a series: the column of its times.
+        as_rows: For such a table: gives its plain rows.
         at_cells: For a mesh: gives its cell data, with the cells' centres as positions.
     """
 
@@ -31,22 +40,39 @@ class Arrays(dict[str, Any]):
         origin: str = "",
         *,
         name: str = "",
-        single: bool = False,
+        single: bool | None = False,
         spatial: bool = False,
+        has_gaps: bool = False,
+        parts: Callable[[], Iterator[Arrays]] | None = None,
         coordinates: Sequence[str] = (),
+        numbering: Sequence[str] = (),
+        doubt: str = "",
+        time_column: str = "",
+        as_rows: Callable[[], Arrays] | None = None,
         at_cells: Callable[[], Arrays] | None = None,
     ) -> None:
-        super().__init__(arrays)
+        self.data = dict(arrays)
         self.origin, self.name, self.single = origin, name, single
-        self.spatial, self.coordinates, self.at_cells = spatial, coordinates, at_cells
+        self.spatial, self.has_gaps, self.parts = spatial, has_gaps, parts
+        self.coordinates, self.numbering, self.doubt = coordinates, numbering, doubt
+        self.time_column, self.as_rows, self.at_cells = time_column, as_rows, at_cells
+        self.row: Mapping[str, Any] = {}
 
     def find(self, name: str) -> str | None:
         """The name as it is spelled here, where that differs only in letter case."""
-        alike = [known for known in self if known.casefold() == name.casefold()]
-        return name if name in self else alike[0] if len(alike) == 1 else None
+        return spelling(name, self.data)
+
+
+def spelling(name: str, known: Collection[str]) -> str | None:
+    """`name` if it is known, or else the one known name that differs only in letter case."""
+    if name in known:
+        return name
+    alike = [other for other in known if other.casefold() == name.casefold()]
+    return alike[0] if len(alike) == 1 else None
 
 
 def check_size(name: str, shape: Sequence[int], samples: int = 1) -> None:
+    """Refuses a shape past the limits, before memory is spent on it."""
     values = math.prod(shape)
     if values > min(MAX_VALUES, samples * MAX_SAMPLE_VALUES) or samples > MAX_SAMPLES:
         raise ValueError(

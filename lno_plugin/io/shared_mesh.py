@@ -69,6 +69,6 @@ def on_shared_mesh(
         mesh = {name: array[...] for name, array in stored.items()}
     origin = run / CELLS if (run / CELLS).exists() else arrays.origin
     single = arrays.single and not rows_are_samples
-    located = Arrays(arrays | mesh, str(origin), name=arrays.name, single=single)
+    located = Arrays({**arrays, **mesh}, str(origin), name=arrays.name, single=single)
     roles = {name: [name] if name in mesh else [] for name in SHAREABLE}
     return located, replace(layout, axes=[], **roles)  # type: ignore[arg-type]
