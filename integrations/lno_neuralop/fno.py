@@ -4,6 +4,7 @@ from neuralop.models import FNO
 from torch import Tensor, nn
 
 from lno_plugin.baselines.inputs import GridFinder, point_features
+from lno_plugin.nn.shapes import check_real
 
 from .spectral import SpectralConvolution
 
@@ -53,6 +54,9 @@ class GridFNO(nn.Module):
         query_features: Tensor | None = None,
         query_mask: Tensor | None = None,
     ) -> Tensor:
+        check_real(
+            x=x, pos=pos, query=query, weights=weights, params=params, query_features=query_features
+        )
         features = point_features("FNO", x, pos, query, params, query_features)
         grid = self.grids.find(pos, mask)
         return grid.unfold(self.fno(grid.fold(features)))

@@ -5,6 +5,7 @@ from torch import Tensor, nn
 
 from ..nn import phca, spreading
 from ..nn.padding import log_weights, zero_padding
+from ..nn.shapes import check_real
 from .inputs import join, mlp
 
 
@@ -51,6 +52,9 @@ class DeepONet(nn.Module):
         query_features: Tensor | None = None,
         query_mask: Tensor | None = None,
     ) -> Tensor:
+        check_real(
+            x=x, pos=pos, query=query, weights=weights, params=params, query_features=query_features
+        )
         if query is None:
             query, query_mask = pos, mask
         read = self._at_places(x, 2 * pos - 1, mask, weights).flatten(1)

@@ -5,6 +5,7 @@ from torch import Tensor, nn
 
 from ..nn.fast.products import ExactLinear, Linear
 from ..nn.padding import zero_padding
+from ..nn.shapes import check_real
 from .inputs import join, mlp
 
 
@@ -53,6 +54,9 @@ class GNOT(nn.Module):
         query_features: Tensor | None = None,
         query_mask: Tensor | None = None,
     ) -> Tensor:
+        check_real(
+            x=x, pos=pos, query=query, weights=weights, params=params, query_features=query_features
+        )
         if query is None:
             query, query_mask = pos, mask
         points = self.embed_points(zero_padding(join(2 * pos - 1, x), mask))

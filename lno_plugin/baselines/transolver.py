@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from ..nn.fast.products import ExactLinear, Linear, attention
+from ..nn.shapes import check_real
 from .inputs import GridFinder, mlp, point_features
 
 # As in PhysicsNeMo, whose outputs this model is checked against.
@@ -63,6 +64,9 @@ class Transolver(nn.Module):
         query_features: Tensor | None = None,
         query_mask: Tensor | None = None,
     ) -> Tensor:
+        check_real(
+            x=x, pos=pos, query=query, weights=weights, params=params, query_features=query_features
+        )
         features = point_features("Transolver", x, pos, query, params, query_features, mask)
         if self.grids is None:
             return self._solve(features, _shares(weights, mask))

@@ -36,7 +36,18 @@ def check_shapes(sizes: dict[str, int], **tensors: Tensor | None) -> int:
             raise TypeError(f"{name}: expected bool, True for real points, got {tensor.dtype}")
         else:
             _check_present(name, tuple(tensor.shape), sizes)
+    check_real(**tensors)
     return sizes.get("batch", 1)
+
+
+def check_real(**tensors: Tensor | None) -> None:
+    """Refuse complex tensors, whose imaginary part a cast to a model's precision would drop."""
+    for name, tensor in tensors.items():
+        if tensor is not None and tensor.is_complex():
+            raise ValueError(
+                f"{name}: expected real numbers, got {tensor.dtype}; "
+                "pass the real and imaginary parts as two channels"
+            )
 
 
 def _check_absent(name: str, sizes: dict[str, int]) -> None:
