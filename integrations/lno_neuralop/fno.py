@@ -4,6 +4,7 @@ from neuralop.models import FNO
 from torch import Tensor, nn
 
 from lno_plugin.baselines.inputs import GridFinder, point_features
+from lno_plugin.nn.limits import check_counts, check_limits
 from lno_plugin.nn.shapes import check_real
 
 from .spectral import SpectralConvolution
@@ -27,12 +28,17 @@ class GridFNO(nn.Module):
         use_channel_mlp: bool = True,
     ) -> None:
         super().__init__()
+        width, channels = hidden_channels, pos_dim + in_channels + param_channels + query_channels
+        check_counts(hidden_channels=width, n_layers=n_layers, n_modes=n_modes)
+        frequencies = n_modes ** (pos_dim - 1) * (n_modes // 2 + 1)  # a complex matrix each
+        squares = n_layers * (2 * frequencies + 2) + 4
+        check_limits(n_layers, parameters=width * (squares * width + 2 * (channels + out_channels)))
         self.grids = GridFinder("FNO")
         self.fno = FNO(
             n_modes=(n_modes,) * pos_dim,
-            in_channels=pos_dim + in_channels + param_channels + query_channels,
+            in_channels=channels,
             out_channels=out_channels,
-            hidden_channels=hidden_channels,
+            hidden_channels=width,
             n_layers=n_layers,
             positional_embedding=None,
             domain_padding=domain_padding,

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from ..nn import phca, spreading
+from ..nn.limits import check_counts, check_limits
 from ..nn.padding import log_weights, zero_padding
 from ..nn.shapes import check_real
 from .inputs import join, mlp
@@ -33,11 +34,15 @@ class DeepONet(nn.Module):
         n_places: int = 128,
     ) -> None:
         super().__init__()
+        width = hidden_channels
+        check_counts(hidden_channels=width, n_layers=n_layers, n_basis=n_basis, n_places=n_places)
+        read = n_places * (pos_dim + in_channels) + param_channels
+        ends = read + pos_dim + query_channels + n_basis * (out_channels + 1)
+        check_limits(n_layers, parameters=width * (2 * max(n_layers - 1, 0) * width + ends))
         self.spacing = 2 / n_places ** (1 / pos_dim)
         self.register_buffer("places", spreading.in_box(n_places, pos_dim), persistent=False)
-        read = n_places * (pos_dim + in_channels) + param_channels
-        self.branch = mlp(read, hidden_channels, n_basis * out_channels, n_layers)
-        self.trunk = mlp(pos_dim + query_channels, hidden_channels, n_basis, n_layers)
+        self.branch = mlp(read, width, n_basis * out_channels, n_layers)
+        self.trunk = mlp(pos_dim + query_channels, width, n_basis, n_layers)
         self.bias = nn.Parameter(torch.zeros(out_channels))
 
     def forward(

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from ..nn.fast.products import ExactLinear, Linear
+from ..nn.limits import check_counts, check_heads, check_limits
 from ..nn.padding import zero_padding
 from ..nn.shapes import check_real
 from .inputs import join, mlp
@@ -33,8 +34,11 @@ class GNOT(nn.Module):
     ) -> None:
         super().__init__()
         width = hidden_channels
-        if width % n_heads:
-            raise ValueError(f"hidden_channels: expected a multiple of {n_heads=}, got {width}")
+        check_counts(hidden_channels=width, n_layers=n_layers, n_heads=n_heads, n_experts=n_experts)
+        check_heads(width, n_heads)
+        channels = 2 * pos_dim + in_channels + param_channels + query_channels + out_channels
+        squares = 8 * n_layers * (1 + n_experts) + 5
+        check_limits(n_layers * n_experts, parameters=width * (squares * width + channels))
         self.embed_points = mlp(pos_dim + in_channels, width, width, 2)
         self.embed_queries = mlp(pos_dim + param_channels + query_channels, width, width, 2)
         self.blocks = nn.ModuleList(

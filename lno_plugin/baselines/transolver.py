@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from ..nn.fast.products import ExactLinear, Linear, attention
+from ..nn.limits import check_counts, check_heads, check_limits
 from ..nn.shapes import check_real
 from .inputs import GridFinder, mlp, point_features
 
@@ -41,10 +42,17 @@ class Transolver(nn.Module):
     ) -> None:
         super().__init__()
         width = hidden_channels
-        if width % n_heads:
-            raise ValueError(f"hidden_channels: expected a multiple of {n_heads=}, got {width}")
-        self.grids = GridFinder("Transolver's grid form") if convolve else None
         channels = pos_dim + in_channels + param_channels + query_channels
+        check_counts(hidden_channels=width, n_layers=n_layers, n_heads=n_heads)
+        check_counts(n_slices=n_slices, mlp_ratio=mlp_ratio)
+        check_heads(width, n_heads)
+        head_width, taps = width // n_heads, 3**pos_dim if convolve else 1
+        per_layer = (2 * taps + 1 + 2 * mlp_ratio) * width**2 + head_width * (
+            n_slices + 3 * head_width
+        )
+        ends = width * (2 * channels + 2 * width + out_channels)
+        check_limits(n_layers, parameters=n_layers * per_layer + ends)
+        self.grids = GridFinder("Transolver's grid form") if convolve else None
         self.embed = mlp(channels, 2 * width, width, 1)
         self.layers = nn.ModuleList(
             _Layer(width, n_heads, n_slices, mlp_ratio, pos_dim if convolve else 0)

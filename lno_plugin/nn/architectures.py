@@ -6,12 +6,10 @@ from torch import nn
 
 from .fast.products import ExactLinear, Linear
 from .layers import Embedding, Residual, UnitBoxLinear
+from .limits import check_counts, check_heads, check_limits
 from .network import Network
 from .stages import RotaryStage, Stage
 from .trunks import Anchors, ScoreNetworks
-
-MAX_LAYERS = 1024
-MAX_PARAMETERS = 2**32
 
 
 class Sizes(NamedTuple):
@@ -30,22 +28,12 @@ class Sizes(NamedTuple):
 
 
 def build(architecture: str, sizes: Sizes) -> Network:
-    may_be_zero = ("in_channels", "n_layers", "mlp_layers", "param_channels", "query_channels")
-    for name, size in sizes._asdict().items():
-        least = 0 if name in may_be_zero else 1
-        if type(size) is not int or size < least:
-            raise ValueError(f"{name}: expected an integer of at least {least}, got {size!r}")
+    check_counts(**sizes._asdict())
     width = max(sizes.hidden_channels, sizes.point_channels)
     layers = sizes.n_stages * (sizes.n_layers + 1) + sizes.mlp_layers
-    if layers > MAX_LAYERS or width * (8 * width * layers + sum(sizes)) > MAX_PARAMETERS:
-        raise ValueError(
-            f"expected at most {MAX_LAYERS} layers and {MAX_PARAMETERS:,} parameters, got {sizes}"
-        )
-    if sizes.hidden_channels % sizes.n_heads:
-        raise ValueError(
-            f"hidden_channels: expected a multiple of n_heads={sizes.n_heads}, "
-            f"got {sizes.hidden_channels}"
-        )
+    # A block holds 8 squares of the width, and no other layer more; the rest is one size each.
+    check_limits(layers, parameters=width * (8 * width * layers + 2 * sum(sizes)))
+    check_heads(sizes.hidden_channels, sizes.n_heads)
     if architecture == "rotary":
         return _rotary(sizes)
     if architecture in ("paper", "paper_untied"):

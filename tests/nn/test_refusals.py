@@ -1,5 +1,7 @@
 """What every model that we ship refuses."""
 
+from functools import partial
+
 import pytest
 import torch
 
@@ -7,6 +9,8 @@ import lno_neuralop
 from lno_neuralop.fno import GridFNO
 from lno_plugin import LNO
 from lno_plugin.baselines import GNOT, DeepONet, Transolver
+from lno_plugin.nn import limits
+from lno_plugin.nn.fast.private import peak_tensor_bytes
 from lno_pyg import LNOConv
 from tests.invariances import example
 
@@ -34,3 +38,35 @@ def test_the_hosts_refuse_complex_inputs(name):
             kind(**CHANNELS)(inputs["x"][None], input_geom=inputs["pos"])
         with pytest.raises(ValueError, match="expected real numbers"):
             kind(**CHANNELS)(torch.rand(1, 2, 4, 4) * 1j)
+
+
+@pytest.mark.parametrize(
+    ("kind", "sizes"),
+    [
+        *[(kind, {"n_layers": 2000}) for kind in MODELS],
+        *[(kind, {"hidden_channels": 2**20}) for kind in MODELS],
+        (LNO, {"n_latents": 10**12}),
+        (Transolver, {"n_slices": 10**12}),
+        (Transolver, {"mlp_ratio": 10**12}),
+        (GNOT, {"n_experts": 2000}),
+        (DeepONet, {"n_places": 10**12}),
+        (DeepONet, {"n_basis": 10**12}),
+        (GridFNO, {"n_modes": 10**6}),
+    ],
+)
+def test_too_large_a_model_is_refused_before_anything_is_allocated(kind, sizes):
+    def build():
+        with pytest.raises(ValueError, match="at most 1024 layers and 4,294,967,296 parameters"):
+            kind(**CHANNELS, **sizes)
+
+    assert peak_tensor_bytes(build) == 0
+
+
+@pytest.mark.parametrize("kind", [*MODELS, partial(Transolver, convolve=True)])
+def test_the_limit_is_on_about_the_true_number_of_parameters(kind, monkeypatch):
+    count = sum(parameter.numel() for parameter in kind(**CHANNELS).parameters())
+    monkeypatch.setattr(limits, "MAX_PARAMETERS", 2 * count)
+    kind(**CHANNELS)
+    monkeypatch.setattr(limits, "MAX_PARAMETERS", 0.9 * count)
+    with pytest.raises(ValueError, match="expected a model of at most"):
+        kind(**CHANNELS)
