@@ -48,5 +48,5 @@ class LNOConv(FlatLNO):
     ) -> Tensor:
         out = self._operate(x, pos, batch, query, query_batch, weights, params, query_features)
         if query is None and x is not None and self.root is not None:
-            out = out + self.root(x.to(self.root.weight.dtype))
+            out = out + self.root(x.to(out.dtype))
         return out

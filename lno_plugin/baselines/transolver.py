@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from ..nn.fast.products import ExactLinear, Linear, attention
+from ..nn.fast.products import ExactLinear, Linear, attention, is_plain
 from ..nn.limits import check_counts, check_heads, check_limits
 from ..nn.shapes import check_real
 from .inputs import GridFinder, mlp, point_features
@@ -126,19 +126,24 @@ class _Layer(nn.Module):
 
     def forward(self, h: Tensor, shares: Tensor | None, sides: Sequence[int]) -> Tensor:
         keys, values = self._projected(self.attention_norm(h), sides)
-        sharpness = 1 / self.temperature.clamp(*_TEMPERATURES)
-        scores = (self.slices.weight * sharpness) @ keys.mT + self.slices.bias[:, None] * sharpness
-        membership = scores.softmax(-2)  # (batch, heads, slices, points)
+        membership = self._scores(keys).softmax(-2)  # (batch, heads, slices, points)
         counted = membership if shares is None else membership * shares.to(membership.dtype)
         tokens = counted @ values / (counted.sum(-1, keepdim=True) + _EMPTY_SLICE)
         tokens = attention(*self.qkv(tokens).chunk(3, dim=-1))
         h = h + self.output((membership.mT @ tokens).transpose(1, 2).flatten(2))
         return h + self.mlp(h)
 
+    def _scores(self, keys: Tensor) -> Tensor:
+        sharpness = 1 / self.temperature.clamp(*_TEMPERATURES)
+        if not is_plain(self.slices):
+            return self.slices(keys).mT * sharpness
+        # The same, with the sharpness applied to the few weights and not to the many scores.
+        return (self.slices.weight * sharpness) @ keys.mT + self.slices.bias[:, None] * sharpness
+
     def _projected(self, h: Tensor, sides: Sequence[int]) -> Tensor:
         """(2, batch, heads, points, head width)."""
-        if isinstance(self.project, nn.Linear):
-            both = self.project(h)
-        else:
+        if sides:
             both = self.project(h.unflatten(1, sides).movedim(-1, 1)).flatten(2).mT
+        else:
+            both = self.project(h)
         return both.unflatten(-1, (2, len(self.temperature), -1)).permute(2, 0, 3, 1, 4)

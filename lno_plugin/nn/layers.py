@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -22,7 +22,7 @@ class Residual(nn.ModuleList):
 
     def forward(self, h: Float[Tensor, "*points width"]) -> Float[Tensor, "*points width"]:
         for layer in self:
-            h = gelu_of_linear(h, cast(Linear, layer)).add_(h)
+            h = gelu_of_linear(h, layer).add_(h)
         return h
 
 
@@ -38,12 +38,11 @@ class UnitBoxLinear(ExactLinear):
         self.pos_dim = pos_dim  # first, as nn.Linear's constructor calls `reset_parameters`
         super().__init__(pos_dim + other_channels, width)
 
-    @torch.no_grad()
     def reset_parameters(self) -> None:
         super().reset_parameters()
-        slopes = self.weight[:, : self.pos_dim]
-        slopes *= _STRETCH
-        self.bias.sub_(slopes.sum(1) / 2)
+        with torch.no_grad():
+            slopes = self.weight[:, : self.pos_dim].mul_(_STRETCH)
+            self.bias.sub_(slopes.sum(1) / 2)
 
 
 class Embedding(nn.Module):

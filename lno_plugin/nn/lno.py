@@ -305,4 +305,4 @@ class LNO(nn.Module):
 
     @property
     def _dtype(self) -> torch.dtype:
-        return self.network.stages[0].to_points.weight.dtype
+        return next(self.network.stages[0].to_points.parameters()).dtype

@@ -53,7 +53,7 @@ class Network(nn.Module):
     def decode(self, tiles: Tiles, latent: Tensor, features: Tensor | None) -> Tensor:
         latents = latent.unbind(1)
         answers = [
-            tiles.run(self._answer, tile, latents, tile_features)
+            tiles.run(self, self._answer, tile, latents, tile_features)
             for tile, tile_features in zip(tiles.items, tiles.split(features), strict=True)
         ]
         return torch.cat(answers, dim=1)
@@ -73,7 +73,7 @@ class Network(nn.Module):
     def _pool(self, tiles: Tiles, latents: tuple[Tensor, ...]) -> phca.Pooled:
         pooled = None
         for index, tile in enumerate(tiles.items):
-            part, advanced = tiles.run(self._pool_tile, tile, latents)
+            part, advanced = tiles.run(self, self._pool_tile, tile, latents)
             pooled = part if pooled is None else pooled.merge(part)
             if tiles.keep_streams:
                 tiles.items[index] = advanced

@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from . import spreading
-from .fast.products import Linear, exact_linear, linear, reduced
+from .fast.products import Linear, exact_linear, in_a_row, reduced
 from .layers import Embedding, Residual, Rotation, UnitBoxLinear
 
 # Both in radians per spacing of the tokens: the fastest wave, and the fastest turn in attention.
@@ -117,10 +117,9 @@ class _ScoreNetwork(nn.Module):
         self.hidden = Residual(width, depth)
         self.output = Linear(width, n_latents)
 
-    def forward(self, h: Tensor, before: nn.Linear) -> Tensor:
-        """The scores of `before(h)`; two Linears in a row are one."""
-        h = linear(h, self.input.weight @ before.weight, self.input(before.bias))
-        return self.output(self.hidden(F.gelu(h)))
+    def forward(self, h: Tensor, before: nn.Module) -> Tensor:
+        """The scores of `before(h)`."""
+        return self.output(self.hidden(F.gelu(in_a_row(h, before, self.input))))
 
 
 Trunk = Anchors | ScoreNetworks

@@ -9,7 +9,11 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+from torch.autograd import forward_ad
+from torch.nn.modules import module as every_module
+
+_HOOKS = ("forward_hooks", "forward_pre_hooks", "backward_hooks", "backward_pre_hooks")
 
 
 def _find(module: str, name: str) -> Any:
@@ -34,8 +38,19 @@ def has_fast_bf16(device: str) -> bool:
 
 
 def is_transforming() -> bool:
-    """Whether a transform of `torch.func` may be at work. They take only plain operations."""
-    return _are_transforms_active is None or _are_transforms_active()
+    """Whether forward-mode AD or a transform of `torch.func` may be at work. Neither takes
+    checkpoints, fused attention or oneDNN's products."""
+    if _are_transforms_active is None or _are_transforms_active():
+        return True
+    return getattr(forward_ad, "_current_level", 0) >= 0
+
+
+def may_have_hooks(module: nn.Module) -> bool:
+    """Whether calling `module` may run more than its `forward`."""
+    return any(
+        getattr(module, f"_{kind}", True) or getattr(every_module, f"_global_{kind}", True)
+        for kind in _HOOKS
+    )
 
 
 def has_onednn_linear() -> bool:

@@ -1,7 +1,7 @@
 """Matrix products: which precision they run in, and which of PyTorch's CPU libraries runs them."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeGuard
 
 import torch
 import torch.nn.functional as F
@@ -13,6 +13,7 @@ from . import private
 # oneDNN uses them all, but takes longer to start.
 _PREFERS_ONEDNN = torch.backends.cpu.get_cpu_capability() == "AVX512"
 _MIN_MULTIPLICATIONS = 2**22
+_ORDINARY_TENSORS = (Tensor, nn.Parameter)
 
 
 def reduced(tensor: Tensor) -> Tensor:
@@ -24,16 +25,36 @@ def reduced(tensor: Tensor) -> Tensor:
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    if _suits_onednn(x, weight.shape[0]):
+    if _suits_onednn(x, weight.shape[0]) and type(weight) in _ORDINARY_TENSORS:
         return _OneDNNLinear.apply(x, weight, bias)
     return F.linear(x, weight, bias)
 
 
-def gelu_of_linear(x: Tensor, layer: nn.Linear) -> Tensor:
-    """In one pass over memory, unless a gradient will need what lies between the two."""
-    if not torch.is_grad_enabled() and _suits_onednn(x, layer.out_features):
+def is_plain(layer: nn.Module) -> TypeGuard[nn.Linear]:
+    """Whether a layer is x ↦ Wx + b and no more, so that its weights may stand in for a call.
+
+    One with a hook, a wrapper, a parametrisation or quantised weights has to be called.
+    """
+    return (
+        type(layer) in (nn.Linear, Linear)
+        and "forward" not in vars(layer)
+        and type(layer.weight) in _ORDINARY_TENSORS
+        and not private.may_have_hooks(layer)
+    )
+
+
+def gelu_of_linear(x: Tensor, layer: nn.Module) -> Tensor:
+    """GELU(layer(x)), in one pass over memory unless a gradient will need what lies between."""
+    if not torch.is_grad_enabled() and _suits_onednn(x, x.shape[-1]) and is_plain(layer):
         return private.onednn_linear(x, layer.weight, layer.bias, then="gelu")
     return F.gelu(layer(x))
+
+
+def in_a_row(x: Tensor, first: nn.Module, second: nn.Module) -> Tensor:
+    """second(first(x)). Two plain Linears cost one product for each row."""
+    if is_plain(first) and is_plain(second):
+        return linear(x, second.weight @ first.weight, second(first.bias))
+    return second(first(x))
 
 
 def exact_linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -57,8 +78,9 @@ def batched(left: Tensor, right: Tensor, transpose: bool = False) -> Tensor:
 
 
 def attention(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
-    """On a CPU, the fused kernel's backward is several times slower in bfloat16 than this."""
-    if q.is_cpu and q.dtype == torch.bfloat16:
+    """softmax(q kᵀ / √width) v, by the fused kernel where that works and is faster."""
+    has_slow_backward = q.is_cpu and q.dtype == torch.bfloat16
+    if has_slow_backward or private.is_transforming():
         return ((q * q.shape[-1] ** -0.5) @ k.mT).softmax(-1) @ v
     return F.scaled_dot_product_attention(q, k, v)
 

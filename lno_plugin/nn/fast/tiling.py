@@ -9,7 +9,8 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+from torch.func import functional_call
 from torch.utils.checkpoint import checkpoint
 
 from ..stages import Frame
@@ -80,7 +81,7 @@ class Tiles:
         self.recompute = (
             footprint.activations * rows > KEPT_ELEMENTS[kind]
             and torch.is_grad_enabled()
-            and not private.is_transforming()  # they refuse checkpoints
+            and not private.is_transforming()
         )
 
     def split(self, whole: Any) -> list[Any]:
@@ -89,8 +90,24 @@ class Tiles:
             return list(whole.split(-(-whole.shape[1] // self.count), dim=1))
         return [whole] * self.count
 
-    def run(self, function: Callable[..., T], *arguments: Any) -> T:
-        """Work on one tile; its activations are dropped if all tiles' would be too many."""
-        if self.recompute:
-            return checkpoint(function, *arguments, use_reentrant=False, preserve_rng_state=False)
-        return function(*arguments)
+    def run(self, network: nn.Module, function: Callable[..., T], *arguments: Any) -> T:
+        """A network's work on one tile; its activations are dropped if all tiles' are too many."""
+        if not self.recompute:
+            return function(*arguments)
+        if not torch.compiler.is_compiling():
+            function = _with_present_weights(network, function)
+        return checkpoint(function, *arguments, use_reentrant=False)
+
+
+def _with_present_weights(network: nn.Module, function: Callable[..., T]) -> Callable[..., T]:
+    """By the time that backward recomputes, a caller's `functional_call` has taken back the
+    weights that it lent to the network."""
+    work = _Work(network, function)
+    weights = dict(work.named_parameters()) | dict(work.named_buffers())
+    return lambda *arguments: functional_call(work, weights, arguments)
+
+
+class _Work(nn.Module):
+    def __init__(self, network: nn.Module, function: Callable[..., Any]) -> None:
+        super().__init__()
+        self.network, self.forward = network, function
