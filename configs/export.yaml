@@ -1,4 +1,4 @@
 run: ???            # a folder that `lno train` wrote
 output: ???         # .onnx, or .pt2 for torch.export
-dtype: float32      # of the inputs and the output; float64 suits values with a large offset
+dtype: auto         # of the inputs and the output; auto: float32, or float64 for large offsets
 overwrite: false    # replace existing output

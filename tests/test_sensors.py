@@ -42,7 +42,7 @@ def drawn(task, data, seed=0):
         ({"strides": [5, 4]}, 4),
         ({"sensors": [[0.5, 0.51], [0.26, 0.0]]}, 2),
         ({"share": 0.001}, 1),
-        ({"dropout": 0.999999}, 1),
+        ({"share": 1, "dropout": 0.999999}, 1),
     ],
 )
 def test_sensors_lie_in_the_region_and_read_the_field_there(options, count):
@@ -73,7 +73,7 @@ def test_patterns_are_redrawn_in_training_and_fixed_by_seed_in_evaluation():
 
 def test_noise_and_dropout_have_their_stated_size():
     data = trajectories(40).map(lambda item: item.updated(y=1e5 + 20 * item.y.double()))
-    task = Sensors(noise=0.1, dropout=0.25).resolve(data)
+    task = Sensors(share=1, noise=0.1, dropout=0.25).resolve(data)
     pairs = zip(task.cases(data), data, strict=True)
     errors = torch.cat([case.values("x") - at(item, case.values("pos")) for case, item in pairs])
     assert errors.std().item() == pytest.approx(2, rel=0.05)

@@ -1,17 +1,17 @@
+from copy import deepcopy
 from dataclasses import replace
 
 import pytest
-import pytorch_optimizer
 import torch
+from torch.nn.utils import parameters_to_vector
 
-from lno_plugin import LNO
 from lno_plugin.cli.config import compose
 from lno_plugin.data import Dataset, Samples
 from lno_plugin.data.scaling import Scaler
 from lno_plugin.evaluation.errors import Errors
 from lno_plugin.surrogate import Surrogate
-from lno_plugin.tasks import Task
-from lno_plugin.training import job, optimiser, settings
+from lno_plugin.tasks import Rollout, Steady, to_config
+from lno_plugin.training import job, muon, optimiser, settings
 from lno_plugin.training.batches import Batches
 from lno_plugin.training.losses import RelativeLoss
 from lno_plugin.training.plain import fit
@@ -48,9 +48,10 @@ def test_padding_and_all_zero_samples_leave_errors_and_loss_finite():
     y = torch.tensor([[2.0, torch.nan], [0, 0]])[..., None]
     batch = samples(y, mask=torch.tensor([[True, False], [True, True]]))
     prediction = torch.ones(2, 2, 1, requires_grad=True)
-    assert score(prediction, batch)["fields"]["y"] == {"rel_l2": 0.5, "rmse": 1, "max_error": 1}
+    expected = {"rel_l2": 0.5, "rmse": 1, "max_error": 1}
+    assert score(prediction, batch)["fields"]["y"] == pytest.approx(expected)
     assert score(prediction[1:], batch[[1]])["rel_l2"] is None
-    RelativeLoss(Scaler(1), batch.fields)(prediction, batch).backward()
+    RelativeLoss(Scaler(1), batch.fields)(prediction, batch, Ranks()).sum().backward()
     assert prediction.grad.isfinite().all()
 
 
@@ -66,24 +67,50 @@ def test_predicting_the_mean_costs_one_in_any_unit(scale, offset):
     for part in batch.values("y").split(1500):
         scaler.observe(part)
     assert scaler.scale.item() == pytest.approx(batch.y.std(correction=0).item(), rel=1e-9)
-    loss = RelativeLoss(scaler, batch.fields)(scaler.shift.expand_as(batch.y), batch)
+    loss = RelativeLoss(scaler, batch.fields)(
+        scaler.shift.expand_as(batch.y), batch, Ranks()
+    ).mean()
     assert loss.item() == pytest.approx(1, rel=0.01)
 
 
-def test_muon_takes_the_librarys_step_in_float32(monkeypatch):
-    def update():
-        torch.manual_seed(0)
-        model = LNO(in_channels=1, out_channels=1, pos_dim=2, hidden_channels=32, n_stages=1)
-        before = torch.nn.utils.parameters_to_vector(model.parameters())
-        for parameter in model.parameters():
-            parameter.grad = torch.randn_like(parameter)
-        optimiser.make_optimiser(model, 1e-2, 0.1).step()
-        return torch.nn.utils.parameters_to_vector(model.parameters()) - before
+@pytest.mark.parametrize("bf16", [False, True])
+def test_muon_takes_the_steps_of_torchs_own_optimisers(monkeypatch, bf16):
+    monkeypatch.setattr(muon, "has_fast_bf16", lambda device: bf16)
+    ours = torch.nn.Sequential(*(torch.nn.Linear(*n) for n in [(16, 48), (48, 16), (16, 48)]))
+    theirs, start = deepcopy(ours), parameters_to_vector(ours.parameters())
+    optimisers = [
+        optimiser.make_optimiser(ours, 1e-2, 0.1),
+        torch.optim.Muon([layer.weight for layer in theirs], 1e-2, 0.1),
+        torch.optim.AdamW([layer.bias for layer in theirs], 2.5e-3, (0.9, 0.95), weight_decay=0),
+    ]
+    for size in (1, 1e-3, 1):
+        for mine, other in zip(ours.parameters(), theirs.parameters(), strict=True):
+            mine.grad = size * torch.randn_like(mine)
+            other.grad = mine.grad.clone()
+        torch.nn.utils.clip_grad_norm_(theirs.parameters(), 1)
+        for each in optimisers:
+            each.step()
+    found, expected = (parameters_to_vector(m.parameters()) - start for m in (ours, theirs))
+    assert (found - expected).norm() < 0.03 * expected.norm()
 
-    monkeypatch.setattr(optimiser, "has_fast_bf16", lambda device: False)
-    ours = update()
-    monkeypatch.setattr(optimiser, "PortableMuon", pytorch_optimizer.Muon)
-    assert 0 < (update() - ours).norm() < 0.05 * ours.norm()
+
+def test_a_restored_optimiser_follows_later_rates_and_keeps_its_state():
+    def step(model, stepper, share):
+        for group in stepper.param_groups:
+            group["lr"] *= share
+        stepper.zero_grad()
+        model(torch.eye(16)).sin().sum().backward()
+        stepper.step()
+
+    first = torch.nn.Linear(16, 16)
+    step(first, original := optimiser.make_optimiser(first), 1)
+    second = deepcopy(first)
+    restored = optimiser.make_optimiser(second)
+    restored.load_state_dict(deepcopy(original.state_dict()))
+    step(first, original, 0.1)
+    step(second, restored, 0.1)
+    torch.testing.assert_close(second.state_dict(), first.state_dict(), rtol=0, atol=0)
+    torch.testing.assert_close(restored.state_dict()["state"], original.state_dict()["state"])
 
 
 @pytest.mark.parametrize(
@@ -109,8 +136,17 @@ def test_a_model_that_answers_only_at_its_points_is_asked_at_all_of_them():
 )
 def test_the_model_is_sized_to_the_data_and_the_budget(meshes, minutes, expected):
     data = Dataset.of([samples(torch.zeros(1, 500, 1)) for _ in range(meshes)] * 8)
-    sizes = default_sizes(data, Task(), replace(DEFAULTS, minutes=minutes))
+    sizes = default_sizes(data, Steady(), replace(DEFAULTS, minutes=minutes), {})
     assert (sizes["n_stages"], sizes["n_layers"], sizes["n_latents"]) == expected
+
+
+@pytest.mark.parametrize(
+    ("chosen", "name", "size"),
+    [({"n_stages": 1}, "n_layers", 4), ({"hidden_channels": 256}, "point_channels", 128)],
+)
+def test_a_chosen_size_carries_to_the_others(chosen, name, size):
+    data = Dataset.of([samples(torch.zeros(1, 500, 1)) for _ in range(8)])
+    assert default_sizes(data, Steady(), DEFAULTS, chosen)[name] == size
 
 
 def make_job(**changes):
@@ -135,20 +171,47 @@ def test_the_schedule_follows_a_budget_in_minutes(monkeypatch):
     )
 
 
-@pytest.mark.parametrize("precision", ["fp32", "bf16"])
-def test_training_ends_on_the_weights_that_validated_best(precision):
-    wild = make_job(epochs=3, precision=precision)
-    start = wild.surrogate.predict
-    wild.val = Dataset.of([item.updated(y=start(item)) for item in wild.val])
+@pytest.mark.parametrize(
+    ("precision", "n_val", "keeps_the_best"),
+    [("fp32", 4, True), ("bf16", 4, True), ("fp32", 1, False)],
+)
+def test_earlier_weights_are_kept_only_if_clearly_better(precision, n_val, keeps_the_best):
+    wild = make_job(epochs=12, precision=precision)
+    start, validation = wild.surrogate.predict, wild.validation
+    untrained = [item.updated(y=start(item).detach()) for item in validation.cases]
+    validation.cases = Dataset.of(untrained[:n_val])
     fit(wild)
     losses = [row["val_loss"] for row in wild.progress.history]
-    assert wild.progress.steps == 3 * len(wild.batches)
-    val = wild.val[range(4)]
-    assert wild.loss(wild.surrogate.predict(val), val).item() == min(losses) < losses[-1]
+    assert wild.progress.steps == 12 * len(wild.batches)
+    assert min(losses) < losses[-1]
+    assert validation.score().loss == (min(losses) if keeps_the_best else losses[-1])
+
+
+@pytest.mark.parametrize("budget", [{"minutes": 1}, {"epochs": 1}])
+def test_long_trajectories_are_validated_within_a_tenth_of_the_budget(monkeypatch, budget):
+    times, y = tuple(range(1000)), torch.rand(11, 5, 1000, 1)
+    data = dataset(replace(samples(y), times=times))
+    task = Rollout().resolve(data)
+    examples = task.examples(data.subset([0]))
+    sizes = {"hidden_channels": 8, "n_stages": 1, "n_layers": 0}
+    surrogate = Surrogate.for_examples(examples, "lno", options=sizes, task=to_config(task))
+    resolved = replace(DEFAULTS, **budget).resolve(examples, surrogate)
+    clock = {True: 0.0, False: 0.0}  # in training and in validation: a step costs three calls
+
+    def tick(model, *_):
+        clock[model.training] += 0.3 if model.training else 0.1
+
+    surrogate.model.register_forward_hook(tick)
+    monkeypatch.setattr(job, "perf_counter", lambda: sum(clock.values()))
+    fit(timed := job.Job(surrogate, examples, data.subset(range(1, 11)), resolved, seed=0))
+    assert 0 < clock[False] <= 0.1 * sum(clock.values())
+    assert timed.progress.history[-1]["val_rel_l2"] > 0
+    assert "epochs" in budget or sum(clock.values()) == pytest.approx(60, abs=0.3)
 
 
 def make_batches(data, size, queries):
-    return Batches(data, Task(), replace(DEFAULTS, batch_size=size, queries=queries), 0, Ranks())
+    surrogate = Surrogate.for_examples(data, "lno")
+    return Batches(data, surrogate, replace(DEFAULTS, batch_size=size, queries=queries))
 
 
 def test_every_epoch_has_every_sample_in_a_new_order():
@@ -176,19 +239,20 @@ def test_a_small_sample_beside_a_large_one_keeps_all_its_queries():
 
 
 def test_the_papers_schedule_is_torchs_one_cycle():
-    sgd = torch.optim.SGD([torch.zeros(1)])
-    cycle = torch.optim.lr_scheduler.OneCycleLR(sgd, 1, 1000, pct_start=0.2, div_factor=1e4)
+    theirs, ours = (torch.optim.AdamW([torch.zeros(1)], betas=(0.9, 0.99)) for _ in range(2))
+    cycle = torch.optim.lr_scheduler.OneCycleLR(theirs, 1, 1000, pct_start=0.2, div_factor=1e4)
     for step in range(999):
-        assert optimiser.schedule(step / 1000, "adamw") == pytest.approx(
-            sgd.param_groups[0]["lr"], abs=0.01
-        )
-        sgd.step()
+        expected = theirs.param_groups[0]
+        optimiser.follow_the_cycle(ours, step / 1000)
+        assert optimiser.schedule(step / 1000, "adamw") == pytest.approx(expected["lr"], abs=0.01)
+        assert ours.param_groups[0]["betas"] == pytest.approx(expected["betas"], abs=1e-3)
+        theirs.step()
         cycle.step()
 
 
 def test_a_single_answer_for_each_sample_gets_a_small_model_and_large_batches():
     one = torch.rand(64, 1, 1)
     data = dataset(samples(one).updated(pos=torch.rand(1, 50, 2), query=torch.rand(1, 1, 2)))
-    sizes = default_sizes(data, Task(), DEFAULTS)
+    sizes = default_sizes(data, Steady(), DEFAULTS, {})
     assert (sizes["n_stages"], sizes["n_layers"], sizes["n_latents"]) == (1, 2, 16)
     assert DEFAULTS.resolve(data, Surrogate.for_examples(data, "lno")).batch_size == 32

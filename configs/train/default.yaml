@@ -2,7 +2,7 @@ minutes: null       # the budget in wall-clock minutes, validation included; 2 i
 epochs: null        # or in passes over the training samples
 batch_size: auto    # of all ranks together; auto: see docs/commands.md
 queries: auto       # random ones in a step, or all; auto: an eighth of the points, at least 256
-loss: l2            # the relative l2 or l1 error
+loss: l2            # the relative l2, l1 or h1 (on grids) error, or the paper's: standardised
 recipe: muon        # muon, or adamw with a one-cycle schedule as in the paper
 lr: auto            # the peak; auto: 0.02, or 0.01 in long runs
 adamw_ratio: 0.25   # with muon: the share of lr for all that is no hidden matrix

@@ -6,6 +6,7 @@ defaults:
 epochs: 500
 batch_size: 4
 queries: all
+loss: standardised
 recipe: adamw
 lr: 1e-3
 weight_decay: 5e-5

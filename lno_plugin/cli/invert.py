@@ -28,12 +28,9 @@ def main(arguments: list[str]) -> None:
         for name, changes in _STAGES.items()
     }
 
-    import torch
-
     from ..reports.table import format_inversion
     from ..runs.inversion import invert
 
-    torch.set_flush_denormal(True)
     out = Path(own.pop("out") or f"runs/invert-{configs['direct']['data']['name']}").expanduser()
     print(format_inversion(invert(configs, out, **own)))
     print(f"\nNext: lno predict run={out} input=SENSORS.csv output=field.npz")

@@ -1,6 +1,5 @@
 """`lno predict`."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +9,6 @@ from ..inference.reconstruction import Reconstructor
 from ..io.outputs import write_outputs
 from ..support.atomic import check_free
 from ..surrogate.saving import load
-from ..tasks import InTime, Sensors
 from ..training.settings import choose_device
 from .config import compose
 
@@ -24,10 +22,10 @@ def main(arguments: list[str]) -> None:
     run, device = config["run"], choose_device(config["device"])
     surrogate = None if (run / DESCRIPTION).exists() else load(run).to(device)
     if config["steps"] is not None:
-        if surrogate is None or not isinstance(surrogate.task, InTime):
+        if surrogate is None:
             raise ValueError("steps: expected a run that was trained on a task in time")
-        surrogate.task = replace(surrogate.task, steps=config["steps"])
-    if surrogate is None or isinstance(surrogate.task, Sensors):
+        surrogate.task = surrogate.task.with_steps(config["steps"])
+    if surrogate is None or surrogate.task.from_readings:
         _reconstruct(Reconstructor(run, device), config)
         return
 

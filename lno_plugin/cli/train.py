@@ -12,14 +12,11 @@ def main(arguments: list[str]) -> None:
     config = compose("train", arguments)
 
     # Imported late, so that a mistyped option is reported at once.
-    import torch
 
     from ..reports.table import format_metrics, percent
     from ..runs.folder import FIGURE
     from ..runs.training import train
 
-    # Far-away tokens' weights underflow, and some CPUs are very slow on subnormal numbers.
-    torch.set_flush_denormal(True)
     folder, metrics = train(config)
     if metrics is None:  # not the first rank
         return

@@ -1,7 +1,8 @@
 """Normalisation, channel by channel."""
 
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from typing import Self
 
 import torch
 from torch import Tensor, nn
@@ -10,6 +11,8 @@ from .samples import SIZE_OF, Samples
 
 # An axis this much shorter than the longest is constant up to rounding.
 _FLAT = 1e-12
+# Values this many times their spread lose more than 10⁻⁴ of it in single precision.
+_LARGE_OFFSET = 2**10
 # Inputs are reported if they lie outside the training range by this share of it.
 _FAR = {"pos": 0.25, "x": 0.5, "params": 0.5, "query_features": 0.5}
 
@@ -17,7 +20,8 @@ _FAR = {"pos": 0.25, "x": 0.5, "params": 0.5, "query_features": 0.5}
 class Scaler(nn.Module):
     """(value - shift) / scale, in float64, so that a large offset costs no precision.
 
-    `low` and `high` are the range of the training data.
+    `low` and `high` are the range of the training data. `needs_double` says whether an offset
+    leaves single precision too few digits for what varies.
     """
 
     shift: Tensor
@@ -30,6 +34,9 @@ class Scaler(nn.Module):
         for name, start in {"shift": 0, "scale": 1, "low": torch.inf, "high": -torch.inf}.items():
             self.register_buffer(name, torch.full((channels,), start, dtype=torch.float64))
         self._count, self._squares = 0, torch.zeros(channels, dtype=torch.float64)
+        # Kept on the host, so that no call has to wait for a GPU to know it.
+        self.needs_double = False
+        self.register_load_state_dict_post_hook(_note_the_offset)
 
     def observe(self, values: Tensor) -> None:
         """Fit mean 0 and deviation 1 to these values (entries, channels) and all before them."""
@@ -54,11 +61,27 @@ class Scaler(nn.Module):
         # A constant channel has no spread; its own size keeps the result free of units.
         self.scale = spread.where(self.high > self.low, self.low.abs().where(self.low != 0, 1))
 
+    def shrink_constants(self, fields: Mapping[str, int]) -> None:
+        """A constant channel takes the least spread in its field, lest its error drown that."""
+        sizes, varies = list(fields.values()), self.high > self.low
+        for scale, varying in zip(self.scale.split(sizes), varies.split(sizes), strict=True):
+            if varying.any():
+                scale[~varying] = scale[varying].min()
+
+    def _apply(self, convert: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
+        # It moves with its model, but `model.float()` must not round an offset.
+        return super()._apply(lambda tensor: tensor.to(convert(tensor).device), recurse)
+
     def forward(self, values: Tensor) -> Tensor:
         return (values - self.shift) / self.scale
 
     def inverse(self, values: Tensor) -> Tensor:
         return values * self.scale + self.shift
+
+
+def _note_the_offset(scaler: Scaler, _: object) -> None:
+    is_large = scaler.shift.abs() > _LARGE_OFFSET * scaler.scale
+    scaler.needs_double = bool((is_large & (scaler.high > scaler.low)).any())
 
 
 def scaler_of(tensor: str) -> str:

@@ -1,49 +1,19 @@
-"""Finds data that would make the errors look better than they are."""
+"""Finds inputs that give the answer away."""
 
-import hashlib
 from collections.abc import Iterator
 from itertools import islice
 
 import torch
 
-from ..data.dataset import Dataset
-from ..data.samples import Samples
 from .splits import Splits
 
 _SAMPLES_COMPARED = 64
 _POINTS_COMPARED = 2048
 
 
-def find_leaks(splits: Splits) -> Iterator[str]:
-    yield from _rescaled_targets(splits)
-    seen: dict[bytes, str] = {}
-    for name, data in splits.samples.items():
-        digests = [_digest(item) for item in data]
-        if repeated := [seen[digest] for digest in digests if seen.get(digest, name) != name]:
-            yield f"{len(repeated)} of the {len(data)} samples in {name} are also in {repeated[0]}"
-        seen = dict.fromkeys(digests, name) | seen
-
-
-def fingerprint(data: Dataset) -> str:
-    """Tells whether the data has changed since a run was started. It is a rounded sum and no
-    hash, because a generator's last bits differ between machines."""
-    totals = [
-        sum((i + 1) * item.values(name).double().norm().item() for i, item in enumerate(data))
-        for name in sorted(data.item(0).tensors.keys() & {"x", "y", "params"})
-    ]
-    return f"{len(data)} samples, " + ", ".join(f"{total:.5e}" for total in totals)
-
-
-def _digest(item: Samples) -> bytes:
-    """Of all but the positions, which are often shared and large."""
-    digest = hashlib.blake2b()
-    for name in sorted(item.tensors.keys() & {"x", "y", "params"}):
-        digest.update(item.values(name).float().contiguous().numpy().data)
-    return digest.digest()
-
-
-def _rescaled_targets(splits: Splits) -> Iterator[str]:
-    train: Dataset = splits.samples["train"]
+def rescaled_targets(splits: Splits) -> Iterator[str]:
+    """A sentence for each input channel that is a target in other units."""
+    train = splits.samples["train"]
     first = train.item(0)
     targets = [name for name, size in first.fields.items() for _ in range(size)]
     beside_targets = {"query_features": "query_features"}

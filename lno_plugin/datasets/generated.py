@@ -1,6 +1,7 @@
 """Data sets that are solved on demand, and cached."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -39,7 +40,7 @@ class Generated:
     def splits(self, training: bool) -> Splits:
         sources = {split: partial(self._source, split) for split in self.counts}
         splits = read_splits(sources, training=training, **self.problem.layout)
-        return Splits(splits.samples, splits.layout)
+        return replace(splits, resolved={}, is_generated=True)
 
     def samples(self) -> Iterator[Named]:
         """Each sample's own arrays: the training samples, then validation, then test."""

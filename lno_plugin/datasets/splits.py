@@ -1,78 +1,134 @@
-"""Training, validation and test samples, and holding the last two out of the first."""
+"""Training, validation and test samples, with no sample in two of them."""
 
-import json
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import asdict, dataclass, field, replace
-from pathlib import Path
+from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any
 
-import numpy as np
-
-from ..data.dataset import Dataset
-from ..io.arrays import Arrays
-from ..io.layout import Layout
+from ..data import Dataset
+from ..io import Arrays, Layout
 from ..io.loading import read_samples
+from .holdout import HoldOut, Members
+from .identity import digest, fingerprint
 
-Members = dict[str, list[int]]
 # Gives named arrays, of many samples or one at a time. It is only called if they are needed.
 Source = Callable[[], Iterable[Arrays]]
+# What samples, known by their digests, were used for: "train", "val" or "test".
+Uses = dict[str, str]
 
 
 @dataclass(frozen=True)
 class Splits:
-    """What a data set returns.
+    """What a data set returns; `read_splits` makes one.
 
     Attributes:
         samples: `train`, `val`, `test` and any further test sets, by name.
         layout: The names that `lno predict` looks for in new files.
         members: For splits that were held out of one source: their samples or frames in it.
         resolved: Options to store in the run's config in place of the given ones.
+        is_generated: Whether the samples follow from the data set's options alone.
+        sources: The samples as they were read, before any were held out or left out.
+        hold_out: How the splits without a source are taken from the training source.
+        uses: The use of each sample in `samples`.
     """
 
     samples: dict[str, Dataset]
     layout: Layout
     members: Members = field(default_factory=dict)
     resolved: dict[str, Any] = field(default_factory=dict)
+    is_generated: bool = False
+    sources: dict[str, Dataset] = field(default_factory=dict)
+    hold_out: HoldOut = field(default_factory=HoldOut)
+    uses: Uses = field(default_factory=dict)
+
+    @property
+    def tests(self) -> dict[str, Dataset]:
+        return {name: data for name, data in self.samples.items() if use_of(name) == "test"}
+
+    def fingerprints(self) -> dict[str, str]:
+        """Tell whether a split has changed since a run was started."""
+        if self.is_generated:  # a solver's last bits differ between machines
+            return {name: f"{len(data)} generated samples" for name, data in self.samples.items()}
+        return {name: fingerprint(data) for name, data in self.samples.items()}
 
 
-def read_splits(
-    sources: Mapping[str, Source],
-    *,
-    training: bool,
-    split: str = "random",
-    split_seed: int = 0,
-    val_size: float = 0.1,
-    test_size: float = 0.1,
-    **names: Any,
-) -> Splits:
+def use_of(split: str) -> str:
+    return split if split in ("train", "val") else "test"
+
+
+def read_splits(sources: Mapping[str, Source], *, training: bool, **options: Any) -> Splits:
     """Splits from a source for each; `val` and `test` are held out of `train` if they have none.
 
-    Unless `training`, only what the test sets need is read. `names` are the fields of `Layout`.
+    Unless `training`, only what the test sets need is read. `options` are the fields of `HoldOut`
+    and of `Layout`.
     """
-    sizes = {name: n for name, n in (("val", val_size), ("test", test_size)) if name not in sources}
     if not training and "test" in sources:
-        sources = {name: s for name, s in sources.items() if name not in ("train", "val")}
+        sources = {name: source for name, source in sources.items() if use_of(name) == "test"}
     elif "train" not in sources:
         raise ValueError("expected data.train=FILE (or, to evaluate, data.test=FILE), got neither")
+    hold_out = HoldOut(
+        **{f.name: options.pop(f.name) for f in fields(HoldOut) if f.name in options}
+    )
 
-    layout, samples = Layout(**names), {}
-    for name in sorted(sources, key=lambda name: name != "train"):
-        samples[name], own = read_samples(sources[name](), layout, strict=name == "train")
-        layout = own if name == "train" else layout
+    layout, samples = Layout(**options), {}
+    if "train" in sources:
+        samples["train"], layout = read_samples(sources["train"](), layout, strict=True)
+    for name, source in sources.items():
+        if name != "train":
+            samples[name], _ = read_samples(source(), layout, strict=False)
+    resolved = {key: value for key, value in asdict(layout).items() if key in options}
+    return divide(Splits(samples, layout, resolved=resolved, hold_out=hold_out), earlier={})
 
-    members: Members = {}
-    if sizes and "train" in samples:
+
+def divide(splits: Splits, earlier: Uses) -> Splits:
+    """Shares out the sources' samples, so that all copies of one have the same use.
+
+    That is the use that it had `earlier`, if any. Otherwise a copy in a test source keeps the
+    sample out of validation, and one in either keeps it out of training.
+    """
+    sources = {name: _named(data) for name, data in (splits.sources or splits.samples).items()}
+    digests = {name: [digest(sample) for sample in data] for name, data in sources.items()}
+    held_out = [n for n in ("val", "test") if n not in sources and splits.hold_out.size_of(n)]
+    wanted = {"train", *held_out, *map(use_of, sources)}
+
+    settled: Uses = {}
+    for name in sorted(sources.keys() - {"train"}, key=lambda name: name != "val"):
+        settled |= dict.fromkeys(digests[name], use_of(name))
+    settled |= {sample: use for sample, use in earlier.items() if use in wanted}
+
+    samples, members = {}, splits.members
+    uses: Uses = {}
+    for name, data in sources.items():
+        use = use_of(name)
+        own = [i for i, sample in enumerate(digests[name]) if settled.get(sample, use) == use]
+        kept = {name: own}
+        if name == "train" and held_out and splits.hold_out.split != "frames":
+            kept = splits.hold_out.members(digests[name], held_out, settled)
+            members = kept | {"unused": sorted(set(range(len(data))).difference(*kept.values()))}
+        for split, indices in kept.items():
+            if not indices:
+                raise ValueError(
+                    f"expected samples in {split} that have no other use, but each is a copy of "
+                    "one that is or was in another split"
+                )
+            samples[split] = data.subset(indices)
+            uses |= {digests[name][index]: use_of(split) for index in indices}
+
+    if "train" in sources and held_out and splits.hold_out.split == "frames":
         whole = samples["train"]
-        if split == "frames":
-            members = hold_out(_frames(whole), sizes, "last", split_seed)
-            samples |= {name: _cut(whole, frames) for name, frames in members.items()}
-        else:
-            members = hold_out(len(whole), sizes, str(split), split_seed)
-            samples |= {name: whole.subset(indices) for name, indices in members.items()}
-            members["unused"] = sorted(set(range(len(whole))).difference(*members.values()))
-    order = [name for name in ("train", "val", "test", *samples) if name in samples]
-    resolved = {key: value for key, value in asdict(layout).items() if key in names}
-    return Splits({name: samples[name] for name in order}, layout, members, resolved)
+        members = splits.hold_out.members(range(_frames(whole)), held_out, settled={})
+        samples |= {name: _cut(whole, frames) for name, frames in members.items()}
+    ordered = {name: samples[name] for name in ("train", "val", "test") if name in samples}
+    return replace(splits, samples=ordered | samples, members=members, sources=sources, uses=uses)
+
+
+def _named(data: Dataset) -> Dataset:
+    """Samples without a name of their own are called by their index in their file."""
+    named, counts = [], dict[str, int]()
+    for sample in data:
+        index = counts.get(sample.origin, 0)
+        counts[sample.origin] = index + 1
+        named.append(replace(sample, name=sample.name or str(index)))
+    return replace(data, item=named.__getitem__)
 
 
 def _frames(trajectories: Dataset) -> int:
@@ -92,47 +148,3 @@ def _cut(trajectories: Dataset, frames: list[int]) -> Dataset:
             item.updated(y=item.y[:, :, span]), times=item.times[span], history=frames[0]
         )
     )
-
-
-def hold_out(count: int, sizes: dict[str, float], split: str, seed: int) -> Members:
-    """Indices for `train` and each of `sizes`, which are shares if below 1 and counts otherwise."""
-    if split not in ("random", "last"):
-        return _read_members(Path(split), count, ["train", *sizes])
-    order = np.random.default_rng(seed).permutation(count) if split == "random" else range(count)
-    members = {"train": [int(index) for index in order]}
-    for name, size in reversed(sizes.items()):
-        if not isinstance(size, int | float) or size <= 0:
-            raise ValueError(f"data.{name}_size: expected a positive share or count, got {size!r}")
-        rest = members["train"]
-        taken = int(size) if size >= 1 else max(round(size * len(rest)), 1)
-        if taken >= len(rest):
-            raise ValueError(
-                f"expected enough samples for train and {sizes}, got {count}; "
-                "to hold out the later frames of a trajectory, set data.split=frames"
-            )
-        members |= {"train": rest[:-taken], name: rest[-taken:]}
-    return members
-
-
-def _read_members(path: Path, count: int, names: list[str]) -> Members:
-    expected = f"data.split: expected random, last, frames, or a JSON file with index lists {names}"
-    try:
-        content = json.loads(path.read_bytes())
-        members = {name: list(content[name]) for name in names}
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        raise ValueError(f"{expected}, got {str(path)!r} ({error!r})") from error
-    # A run's own record accounts for every sample; in changed data its indices mean others.
-    if "unused" in content and (recorded := sum(map(len, content.values()))) != count:
-        raise ValueError(f"{path}: expected the {recorded} samples that it records, got {count}")
-    seen: set[int] = set()
-    for name, indices in members.items():
-        if not indices:
-            raise ValueError(f"{path}: expected at least one sample in {name}, got none")
-        for index in indices:
-            if type(index) is not int or not 0 <= index < count or index in seen:
-                raise ValueError(
-                    f"{path}: expected indices from 0 to {count - 1}, each in one split only; "
-                    f"got {index!r} in {name}"
-                )
-            seen.add(index)
-    return members

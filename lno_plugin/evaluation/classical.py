@@ -1,6 +1,8 @@
 """Predictors without a neural network, which a trained model has to beat."""
 
+from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -21,17 +23,27 @@ _CASES_FOR_RIDGE = 24
 
 
 def classical_predictors(task: Task, train: Dataset, val: Dataset) -> dict[str, Predictor]:
-    """Those that apply to the task and the data."""
-    predictors: dict[str, Predictor] = {}
-    with suppress(UnsuitableError):
-        snapshots = Snapshots.of(task.examples(train))
-        if isinstance(task, Sensors):
-            predictors["gappy_pod"] = GappyPOD(snapshots).tuned_on(task.cases(val))
-        else:
-            predictors["nearest_neighbour"] = NearestNeighbour(snapshots)
-            predictors["pod_interpolation"] = PODInterpolation(snapshots)
-    if isinstance(task, Sensors) and task.observes_what_it_recovers(train.item(0)):
-        predictors["interpolation"] = interpolate
+    """Those of the task's that suit the data."""
+
+    @cache
+    def snapshots() -> Snapshots:
+        return Snapshots.of(task.examples(train))
+
+    def between_sensors() -> Predictor:
+        if not Sensors.of(task).observes_what_it_recovers(train.item(0)):
+            raise UnsuitableError("it needs readings of all that is asked for")
+        return interpolate
+
+    makers: dict[str, Callable[[], Predictor]] = {
+        "nearest_neighbour": lambda: NearestNeighbour(snapshots()),
+        "pod_interpolation": lambda: PODInterpolation(snapshots()),
+        "gappy_pod": lambda: GappyPOD(snapshots()).tuned_on(task.cases(val)),
+        "interpolation": between_sensors,
+    }
+    predictors = {}
+    for name in task.classical:
+        with suppress(UnsuitableError):
+            predictors[name] = makers[name]()
     return predictors
 
 

@@ -14,9 +14,10 @@ from torch import Tensor
 from ..data import Samples
 from ..io.shared_mesh import read_shared_mesh
 from ..support.atomic import write_json
-from ..surrogate.saving import FORMAT_VERSION, check_version, load
+from ..surrogate.migration import FORMAT_VERSION, check_version
+from ..surrogate.saving import load
 from ..tasks import Predictor, Sensors
-from ..tasks.regions import in_time
+from ..tasks.regions import at_times
 from .chain import Chain
 from .intervals import Calibration, half_widths
 
@@ -45,7 +46,7 @@ class Ensemble:
             stages = (load(folder / name).to(device) for name in ("completer", "propagator"))
             mesh = read_shared_mesh(folder / "propagator")
             times = tuple(Sensors.of(self.first.task).times)
-            self.chain = Chain(next(stages), next(stages), in_time(mesh.output_pos, times))
+            self.chain = Chain(next(stages), next(stages), at_times(mesh.output_pos, times))
             self.members[CHAIN] = self.chain.predict
 
     @classmethod

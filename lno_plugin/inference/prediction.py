@@ -13,8 +13,7 @@ from ..io.assembly import assemble
 from ..io.shared_mesh import on_shared_mesh
 from ..io.sources import read_source
 from ..surrogate import Surrogate
-from ..tasks import InTime, SpaceTime
-from .queries import check_size, in_the_runs_space, on_grid, read_queries
+from .queries import check_answers, in_the_runs_space, on_grid, read_queries
 
 
 def answer(
@@ -28,17 +27,18 @@ def answer(
     """Each sample with the model's answer as its `y`, and that answer's `times`, if any."""
     task = surrogate.task
     layout = surrogate.description.layout
-    if not (isinstance(task, InTime) and task.window):
+    if not task.observes_targets:
         layout = replace(layout, targets=[])
     inputs = hold(_inputs(source, table, layout, run, own_queries=query is None and grid is None))
-    first, box = int(isinstance(task, SpaceTime)), surrogate.scalers["pos"]
+    first, box = task.time_axes, surrogate.scalers["pos"]
     if query is not None:
         inputs = _with_queries(inputs, read_queries(query, layout, len(inputs)))
     elif grid is not None:
-        queries = on_grid(grid, box.low[first:].cpu(), box.high[first:].cpu())
+        queries = on_grid(
+            grid, box.low[first:].cpu(), box.high[first:].cpu(), task.n_frames * len(inputs)
+        )
         inputs = _with_queries(inputs, Dataset.of([queries]))
-    frames = task.steps or len(task.times or ()) if isinstance(task, InTime) else 1
-    check_size(frames * sum(item.output_pos.shape[1] for item in inputs))
+    check_answers(task.n_frames * sum(item.output_pos.shape[1] for item in inputs))
 
     cases = inputs.map(lambda item: task.new_case(in_the_runs_space(item, surrogate, first)))
     for items in cases.groups():

@@ -20,20 +20,23 @@ from ..surrogate import Surrogate
 MAX_ANSWERS = 2**28  # queries × frames × samples; all are in memory when they are written
 
 
-def check_size(answers: int) -> None:
+def check_answers(answers: int) -> None:
     if answers > MAX_ANSWERS:
         raise ValueError(
             f"expected at most {MAX_ANSWERS:,} answers (queries × samples), got {answers:,}"
         )
 
 
-def on_grid(sides: Any, low: Tensor, high: Tensor, in_time: bool = False) -> Samples:
-    """From `low` to `high` inclusive, with a side for each axis along which the two differ."""
+def on_grid(sides: Any, low: Tensor, high: Tensor, repeats: int, in_time: bool = False) -> Samples:
+    """From `low` to `high` inclusive, with a side for each axis along which the two differ.
+
+    Each point will be answered `repeats` times. With `in_time`, the first axis is time.
+    """
     varying = (high > low).tolist()
     is_list = isinstance(sides, list) and all(type(n) is int and n > 0 for n in sides)
     if not is_list or len(sides) != sum(varying):
         raise ValueError(f"grid: expected a list of {sum(varying)} positive sizes, got {sides!r}")
-    check_size(math.prod(sides))
+    check_answers(repeats * math.prod(sides))
     counts = iter(sides)
     axes = [
         torch.linspace(a, b, next(counts) if varies else 1, dtype=torch.float64)
@@ -41,7 +44,8 @@ def on_grid(sides: Any, low: Tensor, high: Tensor, in_time: bool = False) -> Sam
     ]
     times = tuple(axes.pop(0).tolist()) if in_time else ()
     query = torch.stack(torch.meshgrid(axes, indexing="ij"), dim=-1).view(1, -1, len(axes))
-    return Samples({"query": query}, shape=tuple(sides[in_time and varying[0] :]), times=times)
+    sides_in_space = sides[1:] if in_time and varying[0] else sides
+    return Samples({"query": query}, shape=tuple(sides_in_space), times=times)
 
 
 def read_queries(path: Path, layout: Layout, n_samples: int) -> Dataset:

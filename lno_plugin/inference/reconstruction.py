@@ -14,7 +14,7 @@ from ..io.shared_mesh import read_shared_mesh
 from ..surrogate.saving import load
 from ..tasks import Sensors, regions
 from .ensemble import DESCRIPTION, Ensemble
-from .queries import check_size, in_the_runs_space, on_grid, read_queries
+from .queries import check_answers, in_the_runs_space, on_grid, read_queries
 
 
 class Reconstruction(NamedTuple):
@@ -42,15 +42,15 @@ class Reconstructor:
         is_flat = dim - in_time == 3 and dim - 1 not in self.surrogate.description.axes
         z = task.centre[-1] if is_flat else None
         samples = read_readings(source, task.readings, dim, in_time, z)
-        asked = self._queries(query, grid)
-        check_size(len(samples) * asked.output_pos.shape[1] * max(len(asked.times), 1))
+        asked = self._queries(query, grid, len(samples))
+        check_answers(len(samples) * asked.output_pos.shape[1] * max(len(asked.times), 1))
         return [self._reconstruct(sample, asked) for sample in samples]
 
     def _reconstruct(self, sensors: Samples, asked: Samples) -> Reconstruction:
         self.task.check_sensors(sensors.tensors["pos"], self.surrogate.scalers["pos"])
         fields = self.surrogate.description.fields
         shape = (len(asked.times), *asked.shape) if asked.times else asked.shape
-        case = sensors.updated(query=regions.in_time(asked.output_pos, asked.times))
+        case = sensors.updated(query=regions.at_times(asked.output_pos, asked.times))
         self.surrogate.check(case)
         half = completed = None
         if self.ensemble:
@@ -70,14 +70,14 @@ class Reconstructor:
         output = replace(asked.updated(y=y), fields=fields, name=sensors.name)
         return Reconstruction(case, half, completed, output)
 
-    def _queries(self, query: Path | None, grid: list[int] | None) -> Samples:
+    def _queries(self, query: Path | None, grid: list[int] | None, n_samples: int) -> Samples:
         """With `times` if they are the same points at each of several times."""
         task, scaler = self.task, self.surrogate.scalers["pos"]
         if task.recover == "params":
             return Samples({"query": regions.point(tuple(task.centre))})
         if grid is not None:
             low, high = task.answer_box(scaler.low.cpu(), scaler.high.cpu())
-            return on_grid(grid, low, high, in_time=bool(task.times))
+            return on_grid(grid, low, high, n_samples, in_time=bool(task.times))
         if query is None:
             return task.answered_part(read_shared_mesh(self.folder))
         if task.times and query.suffix.lower() in tables.SUFFIXES:

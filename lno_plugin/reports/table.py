@@ -14,10 +14,11 @@ def format_metrics(metrics: dict[str, Any]) -> str:
     baselines = [key for key in _BASELINES if key in metrics["test"]]
     rows = [("split", "field", "relative L2", "RMSE", "max error", *map(_BASELINES.get, baselines))]
     for split, scores in metrics.items():
-        for name, field in scores.get("fields", {}).items():
-            beside = [percent(scores[key]["fields"][name]["rel_l2"]) for key in baselines]
-            absolute = f"{field['rmse']:.3g}", f"{field['max_error']:.3g}"
-            rows.append((split, name, percent(field["rel_l2"]), *absolute, *beside))
+        for name in scores.get("fields", {}):
+            each = [part["fields"][name] for part in (scores, *(scores[key] for key in baselines))]
+            rows.append((split, name, *_cells(*each)))
+            channels = zip(*(field.get("channels", []) for field in each), strict=True)
+            rows += [(split, f"  {name}:{i}", *_cells(*own)) for i, own in enumerate(channels)]
     table = align(rows, "<<>>>" + ">" * len(baselines))
     table += f"\ntest error in relative L1  {percent(metrics['test']['rel_l1'])}"
     if steps := metrics["test"].get("per_step"):
@@ -25,6 +26,11 @@ def format_metrics(metrics: dict[str, Any]) -> str:
         shown = [f"{i + 1}: {percent(steps[i])}" for i in range(len(steps))[::-stride][::-1]]
         table += f"\ntest error by step  {', '.join(shown)}"
     return table
+
+
+def _cells(model: dict[str, Any], *baselines: dict[str, Any]) -> list[str]:
+    absolute = [f"{model[key]:.3g}" for key in ("rmse", "max_error")]
+    return [percent(model["rel_l2"]), *absolute, *(percent(b["rel_l2"]) for b in baselines)]
 
 
 def format_inversion(report: dict[str, Any]) -> str:

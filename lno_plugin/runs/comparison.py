@@ -9,12 +9,9 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from .. import tasks
 from ..baselines.inputs import UnsuitableError
 from ..datasets import Splits
-from ..datasets.audit import fingerprint
 from ..evaluation.classical import classical_predictors
 from ..evaluation.mean import TrainingMean
 from ..reports.comparison import Entry, Trial
@@ -37,7 +34,7 @@ def compare(contenders: dict[str, list[Config]], out: Path) -> list[Entry]:
     shared = next(iter(contenders.values()))[0]
     splits = read_training_data(shared["data"])
     simple = _simple_entries(shared["task"], splits)
-    data = fingerprint(splits.samples["train"])
+    data = str(splits.fingerprints())
     del splits  # each process reads its own
 
     entries = {name: Entry(name) for name in contenders}
@@ -100,7 +97,6 @@ def _in_own_process(config: Config, folder: Path, data: str) -> Exception | None
 
 
 def _contend(config: Config, folder: Path, data: str, sender: Connection) -> None:
-    torch.set_flush_denormal(True)
     try:
         plan = prepare(config, read_data(config["data"], training=True))
         surrogate, samples = train_once(plan, folder).to(plan.settings.device), plan.splits.samples

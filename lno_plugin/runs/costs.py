@@ -2,14 +2,9 @@
 
 import statistics
 from time import perf_counter
-from typing import Any
-from weakref import WeakKeyDictionary
-
-from torch import Tensor
-from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves
 
 from ..data import Samples
+from ..nn.fast.private import peak_tensor_bytes
 from ..surrogate import Surrogate
 from ..training.job import Job
 
@@ -29,21 +24,4 @@ def step_bytes(job: Job) -> int:
     """The most that a step's tensors take up at once. Unlike the process's memory, this is the
     same in every run and on every device."""
     batch = next(iter(job.batches)).to(job.settings.device)
-    with _LiveTensors() as tensors:
-        job.gradient(batch)
-    return tensors.peak
-
-
-class _LiveTensors(TorchDispatchMode):
-    def __init__(self) -> None:
-        super().__init__()
-        self.peak = 0
-        self._sizes: WeakKeyDictionary[Any, int] = WeakKeyDictionary()
-
-    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        result = func(*args, **kwargs or {})
-        for leaf in tree_leaves(result):
-            if isinstance(leaf, Tensor):
-                self._sizes[leaf.untyped_storage()] = leaf.untyped_storage().nbytes()
-        self.peak = max(self.peak, sum(self._sizes.values()))
-        return result
+    return peak_tensor_bytes(lambda: job.gradient(batch)) or 0

@@ -57,16 +57,15 @@ def check_open(folder: Path) -> None:
 
 
 def check_same(folder: Path, config: Config) -> None:
-    theirs, ours = _flat(read_config(folder)), _flat(config)
+    stored = read_config(folder)
+    theirs, ours = _flat(stored | {"fingerprint": None}), _flat(config | {"fingerprint": None})
     if changed := [k for k in theirs | ours if theirs.get(k) != ours.get(k) and k not in _FREE]:
-        if changed == ["fingerprint"]:
-            raise FileExistsError(f"out: {folder} is in use by a run whose data has changed since")
-        differences = ", ".join(
-            f"{key}={theirs.get(key)}" for key in changed if key != "fingerprint"
-        )
+        differences = ", ".join(f"{key}={theirs.get(key)}" for key in changed)
         raise FileExistsError(
             f"out: {folder} is in use by a run with {differences}; give those, or choose another"
         )
+    if isinstance(stored["fingerprint"], dict) and stored["fingerprint"] != config["fingerprint"]:
+        raise FileExistsError(f"out: {folder} is in use by a run whose data has changed since")
 
 
 @contextmanager

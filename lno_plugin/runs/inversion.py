@@ -21,7 +21,7 @@ from ..support.atomic import write_json
 from ..tasks import Predictor, Sensors, from_config
 from ..training.settings import choose_device
 from .folder import MEAN, Config, read_metrics
-from .scoring import Metrics, errors_of, with_pattern
+from .scoring import Metrics, errors_of
 from .training import prepare, read_training_data, train_once
 
 REPORT = "inversion.json"
@@ -70,7 +70,7 @@ def _checked_patterns(patterns: Any, task: Sensors) -> list[dict[str, Any]]:
     if not isinstance(patterns, list) or not all(isinstance(p, dict) for p in patterns):
         raise ValueError(f"patterns: expected a list such as [{{share:0.1}}], got {patterns!r}")
     for pattern in patterns:
-        with_pattern(task, pattern)
+        task.with_pattern(pattern)
     return patterns
 
 
@@ -108,7 +108,7 @@ def _calibrate(ensemble: Ensemble, val: Dataset, coverage: float, loss: str) -> 
     ensemble.coverage = coverage
     for pattern in [{"share": share} for share in _shares(task, _CALIBRATED_SHARES)] or [{}]:
         counts, misses, spreads = [], [], []
-        for cases in with_pattern(task, pattern).cases(val).batches():
+        for cases in task.with_pattern(pattern).cases(val).batches():
             estimate = ensemble.estimate(cases)
             counts += sensor_counts(cases)
             misses.append(cases.updated(y=estimate.centre - cases.y).values("y"))
@@ -138,7 +138,7 @@ def _report(ensemble: Ensemble, splits: Splits, patterns: list[dict[str, Any]]) 
 
     report: Metrics = {"answer": []}
     for pattern in patterns:
-        own = with_pattern(task, pattern)
+        own = task.with_pattern(pattern)
         report["answer"].append(
             _row(ensemble, beside(own) | mean, own, test) | {"pattern": pattern}
         )
@@ -146,7 +146,7 @@ def _report(ensemble: Ensemble, splits: Splits, patterns: list[dict[str, Any]]) 
         report["propagator"] = read_metrics(ensemble.folder / "propagator")["test"]
         report["region"] = []
         for pattern in patterns:
-            own = with_pattern(Sensors.of(chain.completer.task), pattern)
+            own = Sensors.of(chain.completer.task).with_pattern(pattern)
             errors = errors_of({"completer": chain.completer.predict} | beside(own), own, test)
             summaries = {name: each.summary() for name, each in errors.items()}
             report["region"].append({"errors": summaries, "pattern": pattern})

@@ -1,6 +1,5 @@
 """A model's errors on the splits of a data set, beside the simplest predictors'."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +9,10 @@ from ..evaluation.errors import Errors
 from ..evaluation.mean import TrainingMean
 from ..support import registry
 from ..surrogate import Surrogate, saving
-from ..tasks import Predictor, Sensors, Task
+from ..tasks import Predictor, Task
 from .folder import MEAN
 
 Metrics = dict[str, Any]
-
-_PATTERN = ("share", "strides", "sensors", "noise", "dropout", "faces", "seed")
 
 
 def read_data(data: dict[str, Any], training: bool) -> Splits:
@@ -27,21 +24,12 @@ def evaluate(folder: Path, data: dict[str, Any], pattern: dict[str, Any], device
     """The run's errors on the test sets of a `data` config, with these changes to its sensors."""
     surrogate = saving.load(folder).to(device)
     if pattern:
-        surrogate.task = with_pattern(Sensors.of(surrogate.task), pattern)
+        surrogate.task = surrogate.task.with_pattern(pattern)
     trained_with = surrogate.description.layout.inherited()
     data = {key: trained_with.get(key) if value is None else value for key, value in data.items()}
     splits = read_data(data, training=False)
     check_fit(surrogate, splits)
     return score(surrogate, TrainingMean.load(folder / MEAN), splits)[0]
-
-
-def with_pattern(task: Sensors, changes: dict[str, Any]) -> Sensors:
-    """A new way of placing the sensors takes the place of the old one."""
-    if unknown := sorted(changes.keys() - set(_PATTERN)):
-        raise ValueError(f"expected a pattern of {', '.join(_PATTERN)}; got {', '.join(unknown)}")
-    placed = changes.keys() & {"share", "strides", "sensors"}
-    unplaced: dict[str, Any] = {"strides": None, "sensors": None} if placed else {}
-    return replace(task, **unplaced | changes).located()
 
 
 def check_fit(surrogate: Surrogate, splits: Splits) -> None:

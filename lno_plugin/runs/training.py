@@ -15,7 +15,7 @@ import torch
 from .. import tasks
 from ..data import Dataset
 from ..datasets import Splits
-from ..datasets.audit import find_leaks, fingerprint
+from ..datasets.audit import rescaled_targets
 from ..evaluation.errors import Errors
 from ..evaluation.mean import TrainingMean
 from ..io.shared_mesh import save_shared_mesh
@@ -23,10 +23,10 @@ from ..reports.figure import draw_case
 from ..support import registry
 from ..support.atomic import write_json, write_text
 from ..surrogate import Surrogate, saving
+from ..training import sizing
 from ..training.job import Job
 from ..training.ranks import Ranks, join
 from ..training.settings import Settings, choose_device
-from ..training.sizing import default_sizes
 from . import folder as files
 from .folder import Config
 from .scoring import Metrics, check_fit, read_data, score
@@ -64,9 +64,8 @@ def prepare(config: Config, splits: Splits | None = None) -> Plan:
     task = task.resolve(splits.samples["train"])
     examples = task.examples(splits.samples["train"])
     options = dict(config["model"])
-    if (name := options.pop("name")) == "lno":
-        chosen = {key: value for key, value in options.items() if value is not None}
-        options = default_sizes(examples, task, settings) | chosen
+    if (name := options.pop("name")) in sizing.RULES:
+        options = sizing.RULES[name](examples, task, settings, options)
     torch.manual_seed(seed)
     surrogate = Surrogate.for_examples(
         examples, name, options=options, layout=splits.layout, task=tasks.to_config(task)
@@ -77,14 +76,14 @@ def prepare(config: Config, splits: Splits | None = None) -> Plan:
         "data": config["data"] | splits.resolved,
         "model": {"name": name} | surrogate.description.options,
         "train": asdict(settings),
-        "fingerprint": fingerprint(splits.samples["train"]),
+        "fingerprint": splits.fingerprints(),
     }
     return Plan(json.loads(json.dumps(resolved)), splits, examples, surrogate, settings, ranks)
 
 
 def read_training_data(data: Config) -> Splits:
     splits = read_data(data, training=True)
-    for leak in find_leaks(splits):
+    for leak in rescaled_targets(splits):
         warnings.warn(leak, stacklevel=2)
     return splits
 

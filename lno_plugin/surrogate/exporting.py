@@ -16,25 +16,23 @@ from ..support.atomic import replacing
 from ..support.extras import require
 from .model import Surrogate
 
-_DTYPES = {"float32": torch.float32, "float64": torch.float64}
 # Any sizes above 1 that differ from each other will do.
 _TRACED = {"batch": 3, "points": 11, "queries": 7}
 
 Shape = tuple[str | int, ...]
 
 
-def export(surrogate: Surrogate, path: Path, dtype: str = "float32") -> dict[str, Shape]:
+def export(surrogate: Surrogate, path: Path, dtype: str = "auto") -> dict[str, Shape]:
     """Returns the shapes of the program's inputs, in order, and of its output `y`."""
     write = by_suffix({".onnx": _write_onnx, ".pt2": _write_program}, path)
     if not isinstance(surrogate.model, LNO):
         raise ValueError(
             f"run: expected a run of lno or lno_paper, got {surrogate.description.name}"
         )
-    if dtype not in _DTYPES:
-        raise ValueError(f"dtype: expected float32 or float64, got {dtype!r}")
+    precision = _precision(surrogate, dtype)
     shapes = _input_shapes(surrogate)
     example = tuple(
-        torch.ones([_TRACED[a] if isinstance(a, str) else a for a in shape], dtype=_DTYPES[dtype])
+        torch.ones([_TRACED[a] if isinstance(a, str) else a for a in shape], dtype=precision)
         for shape in shapes.values()
     )
     dims = {name: Dim(name) for name in _TRACED}
@@ -45,6 +43,17 @@ def export(surrogate: Surrogate, path: Path, dtype: str = "float32") -> dict[str
         program = torch.export.export(module, example, dynamic_shapes=(axes,))
         write(program, partial, shapes, json.dumps(surrogate.description.fields))
     return shapes | {"y": ("batch", "queries", surrogate.description.channels["out_channels"])}
+
+
+def _precision(surrogate: Surrogate, dtype: str) -> torch.dtype:
+    if dtype not in ("auto", "float32", "float64"):
+        raise ValueError(f"dtype: expected auto, float32 or float64, got {dtype!r}")
+    offset = [name for name, scaler in surrogate.scalers.items() if scaler.needs_double]
+    if offset and dtype == "float32":
+        raise ValueError(
+            f"dtype: expected float64, as float32 cannot hold the offset of {offset[0]}"
+        )
+    return torch.float64 if offset or dtype == "float64" else torch.float32
 
 
 def _input_shapes(surrogate: Surrogate) -> dict[str, Shape]:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -46,7 +47,8 @@ class Description:
 class Surrogate(nn.Module):
     """Has the calls of `LNO`, in the data's own units. Takes NumPy arrays too, and checks values.
 
-    The output is float64 where the positions are, and otherwise in the model's precision.
+    The output is float64 where the positions are, or where the targets have a large offset;
+    otherwise it is in the model's precision.
     """
 
     def __init__(self, description: Description) -> None:
@@ -68,6 +70,7 @@ class Surrogate(nn.Module):
     def for_examples(cls, examples: Dataset, name: str, **described: Any) -> Self:
         """An untrained surrogate whose sizes and normalisation fit the training examples."""
         first, scalers = examples[[0]], fit_scalers(examples.batches())
+        scalers["y"].shrink_constants(first.fields)
         axes = varying_axes(scalers["pos"])
         surrogate = cls(Description(name, first.channels, axes, fields=first.fields, **described))
         for key, scaler in scalers.items():
@@ -77,8 +80,12 @@ class Surrogate(nn.Module):
         return surrogate
 
     @property
+    def device(self) -> torch.device:
+        return self.scalers["y"].shift.device
+
+    @property
     def needs_weights(self) -> bool:
-        return bool(self.description.layout.weights) and not isinstance(self.task, tasks.Sensors)
+        return bool(self.description.layout.weights) and not self.task.from_readings
 
     def forward(self, x: Any, pos: Any, query: Any = None, **keywords: Any) -> Tensor:
         return self.unchecked(self._checked(x=x, pos=pos, query=query, **keywords))
@@ -109,7 +116,7 @@ class Surrogate(nn.Module):
     @torch.no_grad()
     def predict(self, batch: Samples) -> Tensor:
         """`unchecked` on the model's device, with the result on the CPU."""
-        inputs = batch.updated(y=None).to(self.scalers["y"].shift.device)
+        inputs = batch.updated(y=None).to(self.device)
         return self.unchecked(inputs).cpu().expand(len(batch), -1, -1)
 
     def check(self, batch: Samples) -> None:
@@ -118,11 +125,7 @@ class Surrogate(nn.Module):
         warn_if_unfamiliar(batch, self.scalers)
 
     def _checked(self, **inputs: Any) -> Samples:
-        device = self.scalers["y"].shift.device
-        tensors = {
-            name: None if value is None else torch.as_tensor(value, device=device)
-            for name, value in inputs.items()
-        }
+        tensors = {name: as_tensor(value, self.device) for name, value in inputs.items()}
         self._check_shapes(tensors)
         if self.needs_weights and "pos" in tensors and tensors.get("weights") is None:
             raise ValueError(
@@ -159,7 +162,15 @@ class Surrogate(nn.Module):
 
     def _in_units(self, u: Tensor, batch: Samples) -> Tensor:
         dtype = torch.promote_types(u.dtype, batch.output_pos.dtype)
+        dtype = torch.float64 if self.scalers["y"].needs_double else dtype
         return batch.zero_padding(self.scalers["y"].inverse(u).to(dtype))
+
+
+def as_tensor(value: Any, device: torch.device) -> Tensor | None:
+    """Through NumPy, which keeps the digits of Python's floats."""
+    if value is None:
+        return None
+    return (value if isinstance(value, Tensor) else torch.from_numpy(np.array(value))).to(device)
 
 
 def _some_positions(examples: Dataset) -> Tensor:

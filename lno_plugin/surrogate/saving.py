@@ -10,9 +10,9 @@ from typing import Any
 from ..io import Layout
 from ..support.atomic import write_json
 from ..support.tensor_files import read_tensors, write_tensors
+from .migration import FORMAT_VERSION, check_version, migrated
 from .model import Description, Surrogate
 
-FORMAT_VERSION = 1
 DESCRIPTION = "model.json"
 WEIGHTS = "model.safetensors"
 
@@ -37,31 +37,26 @@ def load(run: str | PathLike[str]) -> Surrogate:
     for name in (DESCRIPTION, WEIGHTS):
         if not (folder / name).is_file():
             raise FileNotFoundError(f"expected a run folder, but {folder} holds no {name}")
-    model = _read_model(folder / DESCRIPTION)
+    stored_version, model = _read_model(folder / DESCRIPTION)
     weights, note = read_tensors(folder / WEIGHTS)
     # A changed digit, such as the number of heads, need not change any weight's shape.
     if note != json.dumps(model, sort_keys=True):
         raise ValueError(f"{folder / DESCRIPTION} is damaged, or of another model than {WEIGHTS}")
     try:
-        surrogate = Surrogate(Description(**model | {"layout": Layout(**model["layout"])}))
+        model = migrated(model, stored_version)
+        layout = Layout(**model.pop("layout"))
+        surrogate = Surrogate(Description(layout=layout, **model))
         surrogate.load_state_dict(weights)
     except (LookupError, TypeError, RuntimeError) as error:
         raise ValueError(f"{folder} holds a model that cannot be built: {error!r}") from error
     return surrogate.eval().requires_grad_(False)
 
 
-def check_version(path: Path, found: object) -> None:
-    if found != FORMAT_VERSION:
-        raise ValueError(
-            f"{path}: expected format version {FORMAT_VERSION}, got {found!r}; upgrade lno-plugin"
-        )
-
-
-def _read_model(path: Path) -> Any:
+def _read_model(path: Path) -> tuple[int, Any]:
     try:
         content = json.loads(path.read_bytes())
         found, model = content["format_version"], content.get("model")
     except (ValueError, KeyError, TypeError) as error:
         raise ValueError(f"{path} is damaged: {error!r}") from error
     check_version(path, found)
-    return model
+    return found, model

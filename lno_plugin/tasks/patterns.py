@@ -1,7 +1,7 @@
 """Where sensors are, and what they get wrong."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -11,20 +11,23 @@ from torch import Tensor
 from ..data import Samples
 from ..data.picking import OBSERVED, pick
 from . import regions
+from .base import FITTED, Task
 
 
 @dataclass(frozen=True)
-class Pattern:
-    """See configs/task/sensors.yaml. `spread` is each reading's deviation in the training data."""
+class Pattern(Task):
+    """The options of `Sensors` that can change after training."""
 
-    share: Any = 1.0
+    share: Any = (0.004, 0.25)
     strides: list[int] | None = None
     sensors: Any = None
     noise: float = 0.0
     dropout: float = 0.0
-    spread: list[float] | None = None
+    # Each reading's deviation in the training data.
+    spread: list[float] | None = field(default=None, metadata=FITTED)
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         shares = self.share if isinstance(self.share, list) else [self.share] * 2
         is_range = len(shares) == 2 and all(map(regions.is_number, shares))
         if not (is_range and 0 < shares[0] <= shares[1] <= 1):
@@ -40,7 +43,7 @@ class Pattern:
             self._refuse("dropout", "a share from 0 to below 1")
 
     @property
-    def is_random(self) -> bool:
+    def draws_points(self) -> bool:
         return not (self.strides or self.sensors or self.share == 1)
 
     def _refuse(self, name: str, expected: str) -> None:

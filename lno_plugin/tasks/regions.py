@@ -47,7 +47,7 @@ def point(place: tuple[float, ...]) -> Tensor:
 
 
 @_per_mesh
-def in_time(pos: Tensor, times: tuple[float, ...]) -> Tensor:
+def at_times(pos: Tensor, times: tuple[float, ...]) -> Tensor:
     """All points at the first time, then at the next, with time as the first coordinate."""
     if not times:
         return pos

@@ -1,6 +1,6 @@
 """Inverse problems: from a few readings of a solution to the rest of it, or to its causes."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
 
@@ -14,27 +14,42 @@ from ..data.samples import collate
 from ..data.scaling import Scaler, fit_scalers
 from ..io.readings import read_places
 from . import regions
+from .base import FITTED, Task
 from .patterns import Pattern
-from .steady import Task
 
 _RECOVERED = {"targets": "y", "inputs": "x", "params": "params"}
+_PLACING = {"share", "strides", "sensors"}
+_PATTERN = ("share", "strides", "sensors", "noise", "dropout", "faces", "seed")
 _FITTED_SAMPLES = 200
 # As shares of the domain, whose training points may stop short of its true edge.
 _NEAR_REGION, _NEAR_DOMAIN = 0.02, 0.25
 
 
 @dataclass(frozen=True)
-class Sensors(Pattern, Task):
-    """See configs/task/sensors.yaml. The model gets the sensors' positions and readings, and
-    nothing else of a sample. An example has a sensor at every point of the region.
+class Sensors(Pattern):
+    """From a few readings of a solution to all of it, or to its causes.
+
+    The model gets the sensors' positions and readings, and nothing else of a sample. An example
+    has a sensor at every point of the region, and each step draws some. Time, if the data has
+    any, is the first axis.
 
     Attributes:
-        readings: The channels of each observed field.
-        times: Those of the training data; if it has any, time is the first coordinate.
-        centre: Where the model is asked for parameters.
+        share: Sensors at random: a share of the region's points, or a range of shares.
+        strides: In place of that, sensors on every so many grid lines of each axis.
+        sensors: Or at the points nearest to these places: a table, or lists of coordinates.
+        noise: Gaussian, as a share of each field's deviation.
+        dropout: The chance that a sensor gives no reading.
+        observe_fields: The targets that sensors read; by default all.
+        recover: "targets", "inputs" (a coefficient field) or "params" (numbers).
+        region: Where sensors may lie: (low, high) or None for each axis, in the data's units.
+        answer: Where the model answers: everywhere, a box likewise, or "region".
+        faces: Score only the first and last points along these axes.
+        seed: Fixes the sensors of validation and test samples.
     """
 
     name: ClassVar[str] = "sensors"
+    classical: ClassVar[tuple[str, ...]] = ("gappy_pod", "interpolation")
+    from_readings: ClassVar[bool] = True
 
     observe_fields: list[str] | None = None
     recover: str = "targets"
@@ -42,9 +57,10 @@ class Sensors(Pattern, Task):
     answer: Any = None
     faces: list[int] = field(default_factory=list)
     seed: int = 0
-    readings: dict[str, int] = field(default_factory=dict)
-    times: list[float] = field(default_factory=list)
-    centre: list[float] = field(default_factory=list)
+    # The channels of each observed field, the data's times, and where parameters are asked for.
+    readings: dict[str, int] = field(default_factory=dict, metadata=FITTED)
+    times: list[float] = field(default_factory=list, metadata=FITTED)
+    centre: list[float] = field(default_factory=list, metadata=FITTED)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -75,9 +91,18 @@ class Sensors(Pattern, Task):
             centre=((low + high) / 2).tolist(),
         )
         some = task.examples(train.subset(range(min(len(train), _FITTED_SAMPLES))))
-        return replace(task, spread=fit_scalers(some.batches())["x"].scale.tolist()).located()
+        return replace(task, spread=fit_scalers(some.batches())["x"].scale.tolist())._located()
 
-    def located(self) -> Self:
+    def with_pattern(self, changes: Mapping[str, Any]) -> Self:
+        """A new way of placing the sensors takes the place of the old one."""
+        if unknown := sorted(changes.keys() - set(_PATTERN)):
+            raise ValueError(
+                f"expected a pattern of {', '.join(_PATTERN)}; got {', '.join(unknown)}"
+            )
+        task = replace(self, strides=None, sensors=None) if changes.keys() & _PLACING else self
+        return replace(task, **changes)._located()
+
+    def _located(self) -> Self:
         """With the places of a fixed list of sensors, if that was given as a file."""
         if self.sensors is None:
             return self
@@ -134,7 +159,9 @@ class Sensors(Pattern, Task):
 
     def answered_part(self, mesh: Samples) -> Samples:
         """Of a mesh in space, with the times if there are any."""
-        _, query = regions.inside(mesh.output_pos, self._regions()[1][bool(self.times) :])
+        box = self._regions()[1]
+        in_space = box[1:] if self.times else box
+        _, query = regions.inside(mesh.output_pos, in_space)
         part = mesh if query.shape == mesh.output_pos.shape else Samples({"query": query})
         return replace(part, times=self.answer_times())
 
@@ -163,13 +190,14 @@ class Sensors(Pattern, Task):
     def _unknown(self, item: Samples) -> tuple[Tensor, dict[str, int]]:
         name = _RECOVERED[self.recover]
         if name not in item.tensors or (name == "x" and "query" in item.tensors):
+            where = " at the targets' points" if name == "x" else ""
             raise ValueError(
-                f"task.recover={self.recover}: expected data with {self.recover}"
-                + " at the targets' points" * (name == "x")
+                f"task.recover={self.recover}: expected data with {self.recover}{where}"
             )
         values, count = item.tensors[name], item.tensors[name].shape[-1]
         if name == "params":
-            return values[:, None], {f"params:{i}" if count > 1 else name: 1 for i in range(count)}
+            labels = [f"params:{i}" for i in range(count)] if count > 1 else ["params"]
+            return values[:, None], dict.fromkeys(labels, 1)
         if name == "x" and item.times:
             values = values[:, :, None].expand(-1, -1, len(item.times), -1)
         return values, item.fields if name == "y" else {name: count}
@@ -193,7 +221,7 @@ class Sensors(Pattern, Task):
 def domain(item: Samples) -> Tensor:
     """The positions of a sample's targets, with time as the first coordinate if it has any."""
     pos, real = item.output_pos, item.output_mask
-    return regions.in_time(pos if real is None else pos[real][None], item.times)
+    return regions.at_times(pos if real is None else pos[real][None], item.times)
 
 
 def _on_domain(values: Tensor, item: Samples) -> Tensor:

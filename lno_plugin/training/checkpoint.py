@@ -1,24 +1,13 @@
 """All that it takes to carry on with a job, in one safetensors file."""
 
 import json
-import math
-from dataclasses import dataclass, field
 from pathlib import Path
 
 import torch
 from torch import Tensor, nn
 
 from ..support.tensor_files import read_tensors, write_tensors
-
-
-@dataclass
-class Progress:
-    steps: int = 0
-    seconds: float = 0.0
-    spent: float = 0.0  # the share of the budget
-    loss_sum: float = 0.0  # since the last validation
-    best_loss: float = math.inf
-    history: list[dict[str, float | None]] = field(default_factory=list)
+from .progress import Progress
 
 
 def save(

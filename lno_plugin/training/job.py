@@ -1,9 +1,8 @@
 """Everything that a trainer needs, so that all trainers follow one recipe."""
 
 import math
-import sys
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
 from copy import deepcopy
 from pathlib import Path
 from time import perf_counter
@@ -11,55 +10,61 @@ from typing import Self
 
 import torch
 from torch import Tensor
-from tqdm import tqdm
 
 from ..data import Dataset, Samples
-from ..evaluation.errors import Errors
 from ..support import interrupts
+from ..support.subnormals import flushing_subnormals
 from ..surrogate import Surrogate
-from . import checkpoint
+from . import budget, checkpoint
 from .batches import Batches
-from .losses import RelativeLoss
-from .optimiser import make_optimiser, schedule
+from .losses import LOSSES
+from .optimiser import follow_the_cycle, make_optimiser, schedule
+from .own_loss import call_loss
+from .progress import Callback, Display, Progress, Record, Step
 from .ranks import Ranks
 from .settings import Settings
+from .validation import ROUNDS, Validation, is_clearly_lower
 
-VALIDATIONS = 10
-MAX_GRADIENT_NORM = 1.0
+
+class _Stop(Exception):
+    """Leaves any trainer's loop, when a callback asks for that."""
 
 
 class Job:
     """A trainer loops over `batches` until `done`. For each it takes the gradient of
     `loss(predict(batch), batch)`, then calls `before_update`, `optimiser.step` and `after_update`.
 
-    The job follows the budget, shows progress, validates, keeps checkpoints, and ends on the
-    weights that did best on the validation samples. Use it as a context manager around the loop.
+    The job follows the budget, validates, calls back and keeps checkpoints. It ends on the last
+    weights, unless earlier ones were clearly better on the validation samples. Use it as a context
+    manager around the loop.
     """
 
     def __init__(
         self,
         surrogate: Surrogate,
         examples: Dataset,
-        val: Dataset,
+        val: Dataset | None,
         settings: Settings,
         seed: int,
         ranks: Ranks | None = None,
+        callbacks: Sequence[Callback] = (),
     ) -> None:
         self.surrogate, self.settings = surrogate.to(settings.device), settings
-        self.ranks, self.val = ranks or Ranks(), surrogate.task.cases(val)
-        self.batches = Batches(examples, surrogate.task, settings, seed, self.ranks)
+        self.ranks, self.callbacks = ranks or Ranks(), list(callbacks)
+        self.batches = Batches(examples, surrogate, settings, seed, self.ranks)
+        self.validation = Validation(surrogate, val, settings) if val else None
         self.optimiser = make_optimiser(
             surrogate, settings.lr, settings.weight_decay, settings.recipe, settings.adamw_ratio
         )
-        self.progress = checkpoint.Progress()
-        self._criterion = RelativeLoss(
-            surrogate.scalers["y"], examples.item(0).fields, settings.loss
-        )
+        self.budget = budget.of(settings, steps_per_epoch=len(self.batches))
+        self.progress = Progress()
+        self._criterion = LOSSES["l2" if callable(settings.loss) else settings.loss](surrogate)
         self._peaks = [group["lr"] for group in self.optimiser.param_groups]
         self._parameters = list(surrogate.parameters())
         self._losses: list[Tensor] = []
         self._best: dict[str, Tensor] = {}
         self._path: Path | None = None
+        self._has_planned_validation = False
 
     def keep_checkpoints(self, path: Path, publish: Callable[[], None]) -> None:
         """Carry on from `path` if it exists. `publish` is called after each new checkpoint."""
@@ -67,26 +72,24 @@ class Job:
         if path.exists():
             self.progress, self._best = checkpoint.restore(path, self.surrogate, self.optimiser)
             self.batches.served = self.progress.steps
-            self._say(f"Carrying on from step {self.progress.steps}")
 
     def __enter__(self) -> Self:
-        layout = "Training {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
-        self._exits, hidden = ExitStack(), True if self.ranks.rank else None
-        bar = tqdm(
-            total=1, initial=self.progress.spent, bar_format=layout, leave=False, disable=hidden
-        )
-        self._bar = self._exits.enter_context(bar)
+        self._exits, self._listeners = ExitStack(), list(self.callbacks)
+        if self.ranks.rank == 0:
+            self._listeners.append(self._exits.enter_context(closing(Display(self.progress))))
         self._signals = self._exits.enter_context(interrupts.deferred())
         self._start = perf_counter() - self.progress.seconds
         self._saved_at = self.progress.seconds
         self.surrogate.train()
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> bool:
         self._exits.close()
-        if self._best:
+        best_was_better = is_clearly_lower(self.progress.best_losses, self.progress.latest_losses)
+        if self._best and (best_was_better or kind is FloatingPointError):
             self.surrogate.load_state_dict(self._best)
-        self.surrogate.eval().to(self.settings.device)
+        self.surrogate.eval().to(self.settings.device).zero_grad()
+        return kind is _Stop
 
     @property
     def done(self) -> bool:
@@ -101,86 +104,97 @@ class Job:
             return self.surrogate.unchecked(batch)
 
     def loss(self, prediction: Tensor, batch: Samples) -> Tensor:
-        return self._criterion(prediction, batch, self.ranks)
+        if callable(self.settings.loss):
+            return call_loss(self.settings.loss, prediction, batch)
+        return self._criterion(prediction, batch, self.ranks).mean()
 
     def gradient(self, batch: Samples) -> Tensor:
         """Leaves the gradient in the parameters, and returns the loss."""
         self.optimiser.zero_grad()
-        loss = self.loss(self.predict(batch), batch)
-        loss.backward()
+        with flushing_subnormals():
+            prediction = self.predict(batch)
+        loss = self.loss(prediction, batch)
+        with flushing_subnormals():
+            loss.backward(inputs=[p for p in self._parameters if p.requires_grad])
         return loss
 
     def before_update(self) -> None:
         self.ranks.add_gradients(self._parameters, self._weight)
-        if self.settings.recipe == "muon":
-            torch.nn.utils.clip_grad_norm_(self._parameters, MAX_GRADIENT_NORM, foreach=True)
         share = schedule(self.progress.spent, self.settings.recipe)
         self._lr = self.settings.lr * share
         for group, peak in zip(self.optimiser.param_groups, self._peaks, strict=True):
             group["lr"] = peak * share
+        if self.settings.recipe == "adamw":
+            follow_the_cycle(self.optimiser, self.progress.spent)
 
     def after_update(self, loss: Tensor) -> None:
-        progress, before = self.progress, self.progress.spent
-        self._losses.append(
-            loss.detach() if self.ranks.count == 1 else loss.detach() * self._weight
-        )
+        progress, before, loss = self.progress, self.progress.spent, loss.detach()
+        self._losses.append(loss if self.ranks.count == 1 else loss * self._weight)
         progress.steps += 1
         progress.seconds, signal = self.ranks.largest(
             perf_counter() - self._start, max(self._signals, default=0)
         )
-        progress.spent = min(self._spent(), 1)
-        self._bar.update(progress.spent - before)
-        if validating := int(progress.spent * VALIDATIONS) > int(before * VALIDATIONS):
-            self._validate()
+        progress.spent = min(self.budget.spent(progress), 1)
+
+        ends_a_tenth = int(progress.spent * ROUNDS) > int(before * ROUNDS)
+        record = self._record(before) if ends_a_tenth else None
+        step = Step(progress.steps, progress.spent, loss, self.surrogate, record)
+        wishes = [listener(step) for listener in self._listeners]
+
         overdue = progress.seconds - self._saved_at >= self.settings.checkpoint_seconds
-        if validating or overdue or signal:
+        if record or overdue or signal:
             self._checkpoint()
         if signal:
             raise interrupts.Interrupted(int(signal))
+        if any(wish is True for wish in wishes):
+            if record is None:
+                self._record(before=0)
+            raise _Stop
 
     @property
     def _weight(self) -> float:
         return self.ranks.weight(self.batches.size_at(self.progress.steps))
 
-    def _spent(self) -> float:
-        if self.settings.minutes:
-            return self.progress.seconds / (60 * self.settings.minutes)
-        return self.progress.steps / ((self.settings.epochs or 0) * len(self.batches))
-
-    def _validate(self) -> None:
-        progress, errors, val_loss = self.progress, Errors(), 0.0
-        self.surrogate.eval()
-        for cases in self.val.batches():
-            prediction = self.surrogate.task.predict(self.surrogate.predict, cases)
-            errors.add(prediction, cases)
-            val_loss += self._criterion(prediction, cases).item() * len(cases) / len(self.val)
-        self.surrogate.train()
-        self._expect_finite(val_loss)
-        if val_loss < progress.best_loss:
-            progress.best_loss, self._best = val_loss, deepcopy(self.surrogate.state_dict())
+    def _record(self, before: float) -> Record:
+        """Adds a row to the history, with validation if one has come due since `before`."""
+        progress = self.progress
         self._add_up_losses()
-        steps = progress.steps - int((progress.history and progress.history[-1]["step"]) or 0)
-        rel_l2 = errors.summary()["rel_l2"]
-        progress.history.append(
-            {
-                "seconds": progress.seconds,
-                "epoch": progress.steps / len(self.batches),
-                "step": progress.steps,
-                "lr": self._lr,
-                "train_loss": progress.loss_sum / steps,
-                "val_loss": val_loss,
-                "val_rel_l2": rel_l2,
-            }
-        )
-        progress.loss_sum = 0.0
-        status = f"validation error {rel_l2 or 0:.2%}"
-        self._bar.set_postfix_str(status)
-        if self._bar.disable:  # not a terminal: a log still shows that the run is alive
-            self._say(f"Training {progress.spent:4.0%}, {status}")
+        last_recorded = progress.history[-1]["step"] if progress.history else 0
+        record: Record = {
+            "seconds": progress.seconds,
+            "epoch": progress.steps / len(self.batches),
+            "step": progress.steps,
+            "lr": self._lr,
+            "train_loss": progress.loss_sum / (progress.steps - (last_recorded or 0)),
+            "val_loss": None,
+            "val_rel_l2": None,
+        }
+        progress.history.append(record)
+        progress.loss_sum, progress.latest_losses = 0.0, []
+        if self.validation and not self._has_planned_validation:
+            self.validation.fit_into(self.budget.expected_steps(progress), self.batches.typical())
+            self._has_planned_validation = True
+        is_due = self.validation and self.validation.is_due(before, progress.spent)
+        if self.validation and is_due and self.budget.allows_validation(progress):
+            record.update(self._validate(self.validation))
+        return record
+
+    def _validate(self, validation: Validation) -> Record:
+        progress, start = self.progress, perf_counter()
+        score = validation.score()
+        progress.validation_seconds += self.ranks.largest(perf_counter() - start)
+        progress.latest_losses = score.losses
+        if score.loss < progress.best_loss:
+            progress.best_loss, progress.best_losses = score.loss, score.losses
+            self._best = deepcopy(self.surrogate.state_dict())
+        return {"val_loss": score.loss, "val_rel_l2": score.rel_l2}
 
     def _checkpoint(self) -> None:
         self._add_up_losses()
-        self._expect_finite(torch.nn.utils.get_total_norm(self._parameters).item())
+        with torch.no_grad():  # weights can be finite, and yet too large to answer with
+            answers = self.surrogate.eval().predict(self.batches.typical())
+        self.surrogate.train()
+        self._expect_finite(answers.sum(dtype=torch.float64).item())
         if self._path and self.ranks.rank == 0:
             checkpoint.save(self._path, self.progress, self.surrogate, self.optimiser, self._best)
             self._publish()
@@ -198,7 +212,3 @@ class Job:
                 f"training diverged within {self.progress.steps} steps; "
                 f"try a train.lr below {self.settings.lr}"
             )
-
-    def _say(self, text: str) -> None:
-        if self.ranks.rank == 0:
-            print(text, file=sys.stderr, flush=True)

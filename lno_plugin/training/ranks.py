@@ -51,11 +51,18 @@ class Ranks:
             raise ValueError(f"train.parallel=points: expected LNO, got {type(model).__name__}")
         return model.sharded()
 
-    def stack_shards(self, tensor: Tensor) -> Tensor:
-        """The tensor from each rank that holds points of the same samples, along a new axis."""
+    def add_shards(self, value: Tensor | int) -> Tensor | int:
+        """The sum over the ranks that hold points of the same samples."""
         if self.count == 1 or not self.by_points:
-            return tensor[None]
-        return sum_across(torch.stack([tensor * (r == self.rank) for r in range(self.count)]))
+            return value
+        return sum_across(torch.as_tensor(value))
+
+    def join_norms(self, norms: Tensor, order: int) -> Tensor:
+        """The norms over all points, from those over this rank's."""
+        if self.count == 1 or not self.by_points:
+            return norms
+        slots = [norms if rank == self.rank else 0 * norms for rank in range(self.count)]
+        return sum_across(torch.stack(slots)).norm(order, dim=0)
 
     def add_gradients(self, parameters: Sequence[nn.Parameter], weight: float) -> None:
         if self.count > 1:

@@ -13,15 +13,18 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 from ..data import Dataset
+from ..nn.fast.private import has_fast_bf16
 from ..surrogate import Surrogate
 from ..tasks import Task
+from .losses import LOSSES
+from .optimiser import ADAMW_RATIO, MAX_DECAY, PEAK_LR, RECIPES
+from .own_loss import Loss
 
 DEFAULT_MINUTES = 2.0
 SAMPLES_PER_MINUTE = 15_000
 GPU_MINUTE = 10
-# Long runs take calmer steps: twice the batch, at half the rate.
+# Long runs take less noisy steps: twice the batch, at half the rate.
 LONG_MINUTES = 8
-PEAK_LR = 2e-2
 # Small steps learn most per second, as long as they keep the device busy.
 MAX_BATCH_SIZE = {"cpu": 4, "cuda": 16}
 POINTS_PER_STEP = {"cpu": 2**15, "cuda": 2**19}
@@ -29,7 +32,6 @@ POINTS_PER_STEP = {"cpu": 2**15, "cuda": 2**19}
 BATCHES_FOR_ONE_ANSWER = 8
 # Weights forget over so many epochs, so that less data gets more decay.
 DECAY_EPOCHS = 4
-MAX_DECAY = 0.1
 # A few random queries teach almost as much as all, and leave time for more steps.
 MIN_QUERIES = {"cpu": 256, "cuda": 4096}
 POINTS_PER_QUERY = 8
@@ -39,21 +41,35 @@ BF16_FLOPS = 2**31
 
 @dataclass(frozen=True)
 class Settings:
-    """See configs/train/default.yaml."""
+    """How to train. "auto" is settled by a rule that reads the sizes of the data and the budget.
 
-    minutes: float | None
-    epochs: int | None
-    batch_size: Any
-    queries: Any
-    loss: str
-    recipe: str
-    lr: Any
-    adamw_ratio: float
-    weight_decay: Any
-    precision: str
-    device: str
-    parallel: str
-    checkpoint_seconds: float
+    Attributes:
+        minutes: The budget in wall-clock minutes, validation included; 2 if there is no other.
+        epochs: Or in passes over the training samples. Such runs repeat bit for bit.
+        batch_size: Of all ranks together.
+        queries: Random ones in a step, or "all".
+        loss: "l2", "l1", "h1" (on grids), "standardised" (the paper's), or a function of the
+            prediction and the `Batch`.
+        recipe, lr, adamw_ratio, weight_decay: See `make_optimiser`.
+        precision: "fp32" or "bf16".
+        device: "cpu" or "cuda".
+        parallel: What the ranks of torchrun share out: "samples", or each sample's "points".
+        checkpoint_seconds: The most work that a kill can cost.
+    """
+
+    minutes: float | None = None
+    epochs: int | None = None
+    batch_size: Any = "auto"
+    queries: Any = "auto"
+    loss: str | Loss = "l2"
+    recipe: str = "muon"
+    lr: Any = "auto"
+    adamw_ratio: float = ADAMW_RATIO
+    weight_decay: Any = "auto"
+    precision: str = "auto"
+    device: str = "auto"
+    parallel: str = "samples"
+    checkpoint_seconds: float = 30
 
     def __post_init__(self) -> None:
         if self.minutes is not None and self.epochs is not None:
@@ -72,9 +88,13 @@ class Settings:
             "auto, all or a positive integer",
             self.queries in ("auto", "all") or _count(self.queries),
         )
-        self._expect("loss", "l2 or l1", self.loss in ("l2", "l1"))
+        self._expect("loss", " or ".join(LOSSES), callable(self.loss) or self.loss in [*LOSSES])
+        if self.loss == "h1":
+            self._expect("queries", "all, for train.loss=h1", self.queries in ("auto", "all"))
+        if self.loss == "h1" or callable(self.loss):
+            self._expect("parallel", "samples, for this loss", self.parallel == "samples")
         self._expect("parallel", "samples or points", self.parallel in ("samples", "points"))
-        self._expect("recipe", "muon or adamw", self.recipe in ("muon", "adamw"))
+        self._expect("recipe", "muon or adamw", self.recipe in RECIPES)
         self._expect("lr", "auto or a positive number", self.lr == "auto" or _positive(self.lr))
         for name in ("adamw_ratio", "checkpoint_seconds"):
             self._expect(name, "a positive number", _positive(getattr(self, name)))
@@ -94,25 +114,27 @@ class Settings:
     def resolve(self, train: Dataset, surrogate: Surrogate) -> Settings:
         """With nothing left automatic. By rule and not by timing, so that runs repeat."""
         device, points = choose_device(self.device), observed_points(train, surrogate.task)
-        calm = 2 if self.cpu_minutes(train) >= LONG_MINUTES else 1
-        filling = round(POINTS_PER_STEP[device] / points)
-        largest = calm * MAX_BATCH_SIZE[device]
+        is_long = self.cpu_minutes(train) >= LONG_MINUTES
+        largest_batch = MAX_BATCH_SIZE[device] * (2 if is_long else 1)
         if train.item(0).y.shape[1] == 1:
-            largest *= BATCHES_FOR_ONE_ANSWER
-        settled = self._filled(
+            largest_batch *= BATCHES_FOR_ONE_ANSWER
+        settled = replace(self, minutes=self.budget_minutes)._filled(
             device=device,
-            batch_size=max(min(filling, largest), 1),
+            batch_size=max(min(round(POINTS_PER_STEP[device] / points), largest_batch), 1),
             queries=max(MIN_QUERIES[device], points // POINTS_PER_QUERY),
-            lr=PEAK_LR / calm,
+            lr=PEAK_LR / 2 if is_long else PEAK_LR,
         )
-        anywhere = getattr(surrogate.model, "answers_anywhere", False)
-        if not anywhere and "query" not in train[[0]].tensors:
+        takes_queries = getattr(surrogate.model, "answers_anywhere", False)
+        takes_queries = takes_queries or "query" in train[[0]].tensors
+        if not takes_queries or self.loss == "h1":
             settled = replace(settled, queries="all")
         decay = settled.batch_size / (settled.lr * DECAY_EPOCHS * len(train))
-        bf16 = self.precision == "auto" and has_fast_bf16(device)
-        return replace(settled, minutes=self.budget_minutes)._filled(
+        # The derivatives that a loss of one's own may take would be too coarse in bfloat16.
+        may_reduce = self.precision == "auto" and has_fast_bf16(device) and not callable(self.loss)
+        pays_off = may_reduce and settled._flops(train, surrogate) >= BF16_FLOPS
+        return settled._filled(
             weight_decay=float(f"{min(decay, MAX_DECAY):.2g}"),
-            precision="bf16" if bf16 and settled._flops(train, surrogate) >= BF16_FLOPS else "fp32",
+            precision="bf16" if pays_off else "fp32",
         )
 
     def _filled(self, **values: Any) -> Settings:
@@ -133,7 +155,8 @@ class Settings:
         indices = range(min(self.batch_size, len(train)))
         batch = surrogate.task.draw(train, indices, self.max_queries, np.random.default_rng(0))
         surrogate.to(self.device)
-        with FlopCounterMode(display=False) as counter, torch.autocast(self.device, torch.bfloat16):
+        counter = FlopCounterMode(display=False)
+        with counter, torch.no_grad(), torch.autocast(self.device, torch.bfloat16):
             surrogate.predict(batch)
         return counter.get_total_flops()
 
@@ -150,13 +173,6 @@ def choose_device(name: str) -> str:
     if name not in ("auto", *available):
         raise ValueError(f"device: expected auto or {' or '.join(available)} here, got {name!r}")
     return available[0] if name == "auto" else name
-
-
-def has_fast_bf16(device: str) -> bool:
-    """Without instructions of its own, bfloat16 is many times slower than float32."""
-    if device == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.cpu._is_avx512_bf16_supported()
 
 
 def _positive(value: Any) -> bool:

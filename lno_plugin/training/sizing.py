@@ -1,7 +1,9 @@
 """The rule that sizes the default model to the data and the budget."""
 
+from typing import Any
+
 from ..data import Dataset
-from ..tasks import Sensors, Task
+from ..tasks import Task
 from .settings import Settings, observed_points
 
 # From so many minutes on a CPU: Transformer blocks in all, and their width.
@@ -10,25 +12,39 @@ MAX_TOKENS_ON_A_LINE = 32
 TOKENS_FOR_ONE_ANSWER = 16
 
 
-def default_sizes(examples: Dataset, task: Task, settings: Settings) -> dict[str, int]:
-    """On one fixed mesh, the work on positions is shared and tokens are cheap, so it gets many in
-    a single stage. Where the points change, more stages learn more than more tokens do."""
+def default_sizes(
+    examples: Dataset, task: Task, settings: Settings, chosen: dict[str, Any]
+) -> dict[str, Any]:
+    """The `chosen` options, and the sizes that they leave open, which follow from them.
+
+    On one fixed mesh, the work on positions is shared and tokens are cheap, so it gets many in
+    a single stage. Where the points change, more stages learn more than more tokens do.
+    """
     minutes = settings.cpu_minutes(examples)
     blocks, width = DEPTHS[max(start for start in DEPTHS if start <= minutes)]
     some, points = examples[range(min(len(examples), 8))], observed_points(examples, task)
-    pos = some.tensors["pos"]
-    is_fixed = len(pos) == 1 and not (isinstance(task, Sensors) and task.is_random)
-    stages = 1 if is_fixed else 3 if blocks < 8 else 4
-    tokens = 144 if is_fixed and minutes >= 2 else 64
-    if (some.output_pos[0] != some.output_pos[0, 0]).any(0).sum() == 1:
+    if len(some.tensors["pos"]) == 1 and not task.draws_points:
+        stages, tokens = 1, 144 if minutes >= 2 else 64
+    else:
+        stages, tokens = 3 if blocks < 8 else 4, 64
+    varies_along = (some.output_pos[0] != some.output_pos[0, 0]).any(0)
+    if varies_along.sum() == 1:
         tokens = MAX_TOKENS_ON_A_LINE
     if some.y.shape[1] == 1:  # a single answer teaches little, so it takes many cheap samples
         stages, blocks, tokens = 1, max(blocks // 2, 2), TOKENS_FOR_ONE_ANSWER
+
+    chosen = {name: value for name, value in chosen.items() if value is not None}
+    sizes = {name: value for name, value in chosen.items() if type(value) is int and value > 0}
+    width, stages = sizes.get("hidden_channels", width), sizes.get("n_stages", stages)
     channels = max(some.channels["in_channels"], some.channels["out_channels"])
     return {
         "hidden_channels": width,
         "point_channels": min(max(width // 2, 8 * channels), width),
         "n_latents": max(min(tokens, max(points, some.y.shape[1]) * 3 // 5), 4),
-        "n_layers": blocks // stages,
+        "n_layers": max(blocks // stages, 1),
         "n_stages": stages,
-    }
+    } | chosen
+
+
+# The registered models that have a rule for their sizes.
+RULES = {"lno": default_sizes}

@@ -1,5 +1,6 @@
 """From solver output to predictions that open in ParaView."""
 
+import json
 import shlex
 from pathlib import Path
 
@@ -145,7 +146,7 @@ def test_leaks_are_pointed_out(lno, capsys):
     assert main([*command, "data.test=b.npz", "data.inputs=[x,kelvin]"]) == 0
     err = capsys.readouterr().err
     assert "channel 1 of the inputs ['x', 'kelvin'] is just the target 'y', rescaled" in err
-    assert "3 of the 3 samples in test are also in train" in err
+    assert json.loads(Path("runs/files-2/split.json").read_text())["unused"] == [0, 1, 2]
 
 
 def test_neither_a_constant_coordinate_nor_a_fields_unit_changes_any_error(lno):

@@ -104,8 +104,9 @@ def interrupt(monkeypatch, *command):
 
 def test_a_budget_in_minutes_counts_the_time_before_the_interruption(lno, monkeypatch):
     command = "train", *DATA, *TINY, "train.minutes=1", "out=run"
-    ticks = iter(range(0, 10**6, 3))
-    monkeypatch.setattr("lno_plugin.training.job.perf_counter", lambda: next(ticks))
+    steps, gradient = [], Job.gradient
+    monkeypatch.setattr(Job, "gradient", lambda *given: steps.append(3) or gradient(*given))
+    monkeypatch.setattr("lno_plugin.training.job.perf_counter", lambda: sum(steps))
     interrupt(monkeypatch, *command)
     lno(*command)
     assert metrics("run")["training"] | {"parameters": 0} == {

@@ -75,7 +75,7 @@ def test_the_loaded_model_checks_values(run, changes, message):
 @pytest.mark.parametrize(
     ("file", "old", "new", "message"),
     [
-        ("model.json", b'"format_version": 1', b'"format_version": 2', "version 1, got 2"),
+        ("model.json", b'"format_version": 2', b'"format_version": 3', "or earlier, got 3"),
         ("model.json", b'"model"', b'"mod', "model.json is damaged"),
         ("model.json", b'"n_latents": 8', b'"n_latents": 9', "of another model"),
         ("model.safetensors", b"\xbd", b"\xbc", "checksum does not match"),

@@ -6,7 +6,7 @@ import pytest
 import torch
 import xarray
 
-from lno_plugin.datasets.splits import hold_out
+from lno_plugin.datasets.holdout import HoldOut
 from lno_plugin.evaluation.errors import Errors
 from lno_plugin.evaluation.mean import TrainingMean
 from tests.helpers import counting, ramps, splits, whole
@@ -17,10 +17,10 @@ def batches(*options):
 
 
 def test_held_out_samples_partition_the_source():
-    members = hold_out(50, {"val": 0.1, "test": 10}, "random", seed=0)
+    members = HoldOut(test_size=10).members(range(50), ["val", "test"], {})
     assert {name: len(m) for name, m in members.items()} == {"train": 36, "val": 4, "test": 10}
     assert sorted(i for m in members.values() for i in m) == list(range(50))
-    assert hold_out(5, {"val": 1, "test": 2}, "last", 0) == {
+    assert HoldOut("last", val_size=1, test_size=2).members(range(5), ["val", "test"], {}) == {
         "train": [0, 1],
         "val": [2],
         "test": [3, 4],
@@ -31,7 +31,7 @@ def test_held_out_samples_partition_the_source():
 def test_a_split_file_must_name_distinct_samples_that_exist(tmp_path, val):
     (tmp_path / "s.json").write_text(json.dumps({"train": [0, 1], "val": val}))
     with pytest.raises(ValueError, match=r"s\.json: expected"):
-        hold_out(5, {"val": 0.1}, str(tmp_path / "s.json"), 0)
+        HoldOut(str(tmp_path / "s.json")).members(range(5), ["val"], {})
 
 
 def test_validation_comes_from_the_training_file_and_never_from_the_test_file(tmp_path):
@@ -76,8 +76,8 @@ def test_neuralop_burgers(real_data):
 
 
 def test_neuralop_navier_stokes(tmp_path):
-    x = torch.rand(20, 8, 8)
     for split in ("train", "test"):
+        x = torch.rand(20, 8, 8)
         torch.save({"x": x, "y": x.mT}, tmp_path / f"nsforcing_{split}_128.pt")
     test = batches("data=neuralop_navier_stokes", f"data.folder={tmp_path}")["test"]
     assert torch.equal(test.y.view(20, 8, 8), x.mT)

@@ -1,0 +1,105 @@
+"""What every task can do, with the behaviour of the simplest."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from torch import Tensor
+
+from ..data import Dataset, Samples
+from ..data.picking import thinned
+from ..support.plain import plain
+
+Predictor = Callable[[Samples], Tensor]
+# Marks a field that `resolve` fills from the training data, and that is no option.
+FITTED = {"fitted": True}
+
+
+@dataclass(frozen=True)
+class Task:
+    """Turns samples into *cases*, which are scored, and *examples*, which a model is fitted on.
+
+    A subclass is a frozen dataclass whose fields are its options. It overrides what differs from
+    one call of the model for each sample.
+    """
+
+    name: ClassVar[str]
+    # The classical predictors that are compared with the model, where the data suits them.
+    classical: ClassVar[tuple[str, ...]] = ("nearest_neighbour", "pod_interpolation")
+    # Coordinates that the task puts before those in space.
+    time_axes: ClassVar[int] = 0
+    # Whether the model is given sensors' readings, and not a sample's own arrays.
+    from_readings: ClassVar[bool] = False
+
+    def __post_init__(self) -> None:
+        for option in fields(self):
+            object.__setattr__(self, option.name, plain(getattr(self, option.name)))
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return {f.name: getattr(self, f.name) for f in fields(self) if f.metadata != FITTED}
+
+    @property
+    def observes_targets(self) -> bool:
+        """Whether a new input has to bring frames of the targets."""
+        return False
+
+    @property
+    def draws_points(self) -> bool:
+        """Whether the observed points change from step to step, even on one mesh."""
+        return False
+
+    @property
+    def n_frames(self) -> int:
+        """The answers at each query of a new input."""
+        return 1
+
+    def resolve(self, train: Dataset) -> Self:
+        """With what prediction needs to know of the training data."""
+        return self
+
+    def with_steps(self, steps: int) -> Self:
+        """For so many frames ahead."""
+        raise ValueError("steps: expected a run that was trained on a task in time")
+
+    def with_pattern(self, changes: Mapping[str, Any]) -> Self:
+        """With other sensors than in training."""
+        raise ValueError(f"expected task=sensors, got task={self.name}")
+
+    def case(self, item: Samples) -> Samples:
+        """What is given and what is asked of a sample whose answer is known."""
+        return item
+
+    def cases(self, data: Dataset) -> Dataset:
+        return data.map(self.case)
+
+    def new_case(self, item: Samples) -> Samples:
+        """For an input whose answer is not known."""
+        return item
+
+    def examples(self, data: Dataset) -> Dataset:
+        """Each is answered by one call of the model."""
+        return data.map(self.case)
+
+    def draw(
+        self, examples: Dataset, indices: Sequence[int], queries: int, rng: np.random.Generator
+    ) -> Samples:
+        """A training batch. Queries do not depend on each other, so some of them are enough."""
+        return thinned(examples[indices], queries, rng)
+
+    def posed(self, case: Samples) -> Samples:
+        """What the model is given first."""
+        return case
+
+    def n_calls(self, case: Samples) -> int:
+        """How often `predict` calls the model."""
+        return 1
+
+    def predict(self, predictor: Predictor, case: Samples) -> Tensor:
+        """The answer to a case, in the shape of its `y`."""
+        return predictor(case)
+
+    def baselines(self) -> dict[str, Predictor]:
+        """Simple predictors whose errors stand beside the model's in every report."""
+        return {}
