@@ -8,6 +8,8 @@ from typing import Any, Self
 import torch
 from torch import Tensor, nn
 
+from lno_plugin.nn.box import GivenBox, SettlingBox
+
 
 class Adapter(nn.Module):
     """Comes before `BaseModel` among a model's bases.
@@ -17,10 +19,12 @@ class Adapter(nn.Module):
             at i/n of the way across `bounds`, so that resolutions agree.
         Point clouds, as GINO: x (B, N, C) or None, input_geom (B or 1, N, d) or (N, d), and
             output_queries likewise, give (B, Q, out_channels). A dict of queries gives a dict.
+
+    Without `bounds`, the first call settles them: a cloud's own box, or for a grid the unit box.
     """
 
     def _hold(self, core: Any, arguments: dict[str, Any]) -> None:
-        self.core, self.bounds = core, arguments.get("bounds", [(0, 1)] * arguments["pos_dim"])
+        self.core, self.pos_dim = core, arguments["pos_dim"]
         self.in_channels, self.out_channels = arguments["in_channels"], arguments["out_channels"]
         # Checkpoints store these: plain values load safely, a config library's lists do not.
         self._init_kwargs = arguments
@@ -52,6 +56,9 @@ class Adapter(nn.Module):
         if isinstance(output_queries, Mapping):
             if not hasattr(self.core, "encode"):
                 raise ValueError(f"{type(self).__name__} answers only at its input points")
+            masks = query_mask or {}
+            queries = [(query, masks.get(key)) for key, query in output_queries.items()]
+            self._box.settle((input_geom, mask), *queries)
             latent = self.core.encode(x, input_geom, **observed)
             return {
                 key: self.core.decode(
@@ -59,7 +66,14 @@ class Adapter(nn.Module):
                 )
                 for key, query in output_queries.items()
             }
-        return self.core(x, input_geom, output_queries, **observed, **queried)
+        return self._answer(x, input_geom, output_queries, **observed, **queried)
+
+    @property
+    def _box(self) -> GivenBox | SettlingBox:
+        return self.core.box
+
+    def _answer(self, x: Tensor | None, pos: Tensor, query: Any, **keywords: Any) -> Tensor:
+        return self.core(x, pos, query, **keywords)
 
     def _on_grid(
         self,
@@ -68,7 +82,7 @@ class Adapter(nn.Module):
         query: Any,
         keywords: dict[str, Any],
     ) -> Tensor:
-        dim = len(self.bounds)
+        dim = self.pos_dim
         if x is None or x.ndim != dim + 2 or x.shape[1] != self.in_channels:
             raise ValueError(
                 f"x: expected a grid (batch, in_channels={self.in_channels}, then pos_dim={dim} "
@@ -76,7 +90,7 @@ class Adapter(nn.Module):
             )
         values, pos = x.flatten(2).mT, self._grid(x.shape[2:])
         if query is not None:
-            return self.core(values, pos, query, **keywords)
+            return self._answer(values, pos, query, **keywords)
 
         # FNO also takes a shape for each of its layers; the last one counts.
         if output_shape is not None and not isinstance(output_shape[-1], int):
@@ -85,20 +99,18 @@ class Adapter(nn.Module):
         if len(shape) != dim:
             raise ValueError(f"output_shape: expected pos_dim={dim} sides, got {output_shape}")
         query = None if shape == x.shape[2:] else self._grid(shape)
-        return self.core(values, pos, query, **keywords).mT.unflatten(2, shape).contiguous()
+        return self._answer(values, pos, query, **keywords).mT.unflatten(2, shape).contiguous()
 
     def _grid(self, shape: Sequence[int]) -> Tensor:
         like = next(self.parameters())
         dtype = torch.promote_types(like.dtype, torch.float32)
-        axes = [
-            low + (high - low) * torch.arange(n, dtype=dtype, device=like.device) / n
-            for n, (low, high) in zip(shape, self.bounds, strict=True)
-        ]
-        return torch.stack(torch.meshgrid(axes, indexing="ij"), dim=-1).flatten(0, -2)
+        axes = [torch.arange(n, dtype=dtype, device=like.device) / n for n in shape]
+        shares = torch.stack(torch.meshgrid(axes, indexing="ij"), dim=-1).flatten(0, -2)
+        return self._box.across(shares)
 
     def _as_fnogno(self, in_p: Tensor, out_p: Tensor, f: Tensor) -> Tensor:
         pos = in_p.flatten(0, -2)
-        u = self.core(f.reshape(-1, len(pos), f.shape[-1]), pos, out_p)
+        u = self._answer(f.reshape(-1, len(pos), f.shape[-1]), pos, out_p)
         return u if f.ndim > in_p.ndim else u[0]
 
     # BaseModel adds a non-tensor entry, which breaks nesting, DDP and the Trainer's own resume.

@@ -20,8 +20,8 @@ class LNOConv(FlatLNO):
         in_channels: Size of each input sample; 0 for geometry alone.
         out_channels: Size of each output sample.
         pos_dim: Coordinates of a node.
-        **options: The other keywords of :class:`lno_plugin.LNO`. Give `bounds` unless positions
-            lie in the unit box.
+        **options: The other keywords of :class:`lno_plugin.LNO`. Without `bounds`, the layer
+            takes the box around the positions of its first call, and keeps it in its state.
 
     Shapes:
         - **input:** x (V, in_channels), pos (V, pos_dim), batch (V,), in any order; optionally

@@ -15,12 +15,14 @@ class FlatLNO(nn.Module):
     def __init__(self, in_channels: int, out_channels: int, pos_dim: int, **options: Any) -> None:
         super().__init__()
         self.in_channels, self.out_channels, self.pos_dim = in_channels, out_channels, pos_dim
+        if options.get("bounds") is None:
+            options["bounds"] = "auto"
         self.core = lno_plugin.LNO.from_options(
             in_channels=in_channels, out_channels=out_channels, pos_dim=pos_dim, **options
         )
 
     def reset_parameters(self) -> None:
-        """Resets all learnable parameters of the module."""
+        """Resets all learnable parameters of the module, and the box that it has settled on."""
         for module in self.modules():
             if module is not self and hasattr(module, "reset_parameters"):
                 module.reset_parameters()  # type: ignore[operator]
@@ -48,6 +50,7 @@ class FlatLNO(nn.Module):
             raise ValueError(f"params: expected {len(nodes.sizes)} rows, got {(*params.shape,)}")
         if len(answered) == 0:
             return next(self.parameters()).new_zeros(0, self.out_channels)
+        self.core.box.settle((pos, None), (query, None))  # on all graphs, not on the first group
 
         def observed(group: Group) -> dict[str, Any]:
             return {

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from . import architectures, reference
-from .box import Bounds, Box
+from .box import Bounds, make_box
 from .fast.tiling import Footprint, Points, Tiles
 from .padding import log_weights, zero_padding
 from .shapes import check_shapes
@@ -41,7 +41,8 @@ class LNO(nn.Module):
         param_channels: Length P of the vector that describes a whole sample.
         query_channels: Features F that are known at each query.
         bounds: The box that positions lie in, one (low, high) pair per axis; the unit box by
-            default. Tokens start spread over it.
+            default. Tokens start spread over it. "auto" takes the box around the positions of
+            the first call, and keeps it in the state dict.
         tile_size: Points handled at once; by default chosen from the batch, width and device.
         architecture: "rotary", or the published "paper" and "paper_untied"; see `LNO.paper`.
 
@@ -91,7 +92,7 @@ class LNO(nn.Module):
         self.network = architectures.build(architecture, sizes)
         self.architecture = architecture
         self.sizes = sizes._asdict()
-        self.box = Box(bounds, pos_dim, target=(-1, 1) if rotary else (0, 1))
+        self.box = make_box(bounds, pos_dim, target=(-1, 1) if rotary else (0, 1))
         self.tile_size = tile_size
         self._latent_channels = width = self.network.stages[0].to_points.out_features
         self._ranks: Any = None
@@ -152,6 +153,7 @@ class LNO(nn.Module):
         """Before training, start the tokens where points such as `pos` (N, d) lie, and not evenly
         over `bounds`. It matters for surfaces and for graded meshes."""
         check_shapes(self.sizes, pos=pos)
+        self.box.settle((pos, None), ranks=self._ranks)
         self.network.trunk.spread_over(self._located(pos, None).flatten(0, 1).detach())
 
     @contextmanager
@@ -195,6 +197,7 @@ class LNO(nn.Module):
     ) -> Tensor:
         """All that `decode` needs to know of a sample: (B, n_stages, M, channels)."""
         batch = check_shapes(self.sizes, pos=pos, x=x, mask=mask, weights=weights, params=params)
+        self.box.settle((pos, mask), ranks=self._ranks)
         observed = self._observed(pos, mask, weights, False)._replace(x=self._clean(x, mask))
         return self.network.encode(self._tiles(observed, batch), params, self._ranks)
 
@@ -250,6 +253,7 @@ class LNO(nn.Module):
             "query_mask": query_mask,
         }
         check_shapes(self.sizes, **mesh)
+        self.box.settle((pos, mask), (query, query_mask), ranks=self._ranks)
         observed = self._observed(pos, mask, weights, answered=query is None)
         queries = None if query is None else self._queries(query, query_mask)
         if query is None and mask is not None:

@@ -53,6 +53,17 @@ def may_have_hooks(module: nn.Module) -> bool:
     )
 
 
+class UncastModule(nn.Module):
+    """A module whose tensors follow it to a device, but keep their precision when it is cast."""
+
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Any:
+        def without_cast(tensor: Tensor) -> Tensor:
+            changed = fn(tensor)
+            return changed if changed.dtype == tensor.dtype else tensor.to(changed.device)
+
+        return super()._apply(without_cast, recurse)
+
+
 def has_onednn_linear() -> bool:
     """Whether `onednn_linear` can be called."""
     return _linear_pointwise is not None
