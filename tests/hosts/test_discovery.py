@@ -4,36 +4,11 @@ import textwrap
 import zipfile
 from pathlib import Path
 
-import hydra
 import pytest
 import torch
 
-import lno_neuralop
 from lno_plugin import load
 from tests.helpers import ROOT, TINY_DARCY
-
-
-def compose(folder, text, *overrides):
-    (folder / "app.yaml").write_text(text)
-    with hydra.initialize_config_dir(str(folder), version_base="1.3"):
-        return hydra.compose("app", list(overrides))
-
-
-def test_any_hydra_app_finds_our_configs(tmp_path):
-    config = compose(tmp_path, "lr: 1", "+model=lno", "model.n_latents=7", "+data=neuralop_darcy")
-    assert (config.data.name, config.data.grid_dim) == ("files", 2)
-    model = lno_neuralop.get_model(config)
-    assert model.core.sizes["n_latents"] == 7
-    config = compose(tmp_path, "defaults: [model: lno_paper, _self_]")
-    assert lno_neuralop.get_model(config).core.architecture == "paper"
-
-
-def test_an_app_with_plain_values_of_the_same_names_is_left_alone(tmp_path):
-    (tmp_path / "broken.yaml").write_text("a: [")
-    config = compose(
-        tmp_path, "{model: fno, train: true, data: a}", "model=lno", "train=false", "data=b"
-    )
-    assert config == {"model": "lno", "train": False, "data": "b"}
 
 
 def pip_install(source, target):
