@@ -8,6 +8,27 @@ from lno_plugin.io.formats import open_arrays, tables
 CLEAN = "x,y,u (m/s)\n0.5,1,1.25e-3\n-2,0.125,4\n3,4,1234.5\n"
 GERMAN = CLEAN.replace(",", ";").replace(".", ",")
 COMSOL = "% Model: a.mph\n% Nodes: 3\n% X     Y     u (m/s)\n" + CLEAN[12:].replace(",", "   ")
+CFX = """[Name]
+Inlet
+
+[Spatial Fields]
+a, b
+
+[Data]
+a [ m ], b [ m ], u (m/s)
+0.5, 1, 1.25e-3
+-2, 0.125, 4
+
+[Faces]
+0, 1, 2, 3
+
+[Name]
+Outlet
+
+[Data]
+a [ m ], b [ m ], u (m/s)
+3, 4, 1234.5
+"""
 
 
 def read(tmp_path, text):
@@ -39,6 +60,24 @@ def read(tmp_path, text):
         "sep=;\n" + GERMAN,
         "".join(f'"{line}"\n' for line in GERMAN.replace(";", '","').splitlines()),
         "".join(f"{i or ''},{line}\n" for i, line in enumerate(CLEAN.splitlines())),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace("\n", "\r\n").replace(",", "\t").encode("utf-16"),
+        ("Maße in µm\n" + GERMAN).encode("windows-1252"),
+        CLEAN.replace("1234.5", '"1,234.5"'),
+        GERMAN.replace("1234,5", "1.234,5"),
+        GERMAN.replace("1234,5", "1\xa0234,5"),
+        CLEAN.replace("e-3", "D-03"),
+        CLEAN + "Total,5.125,1238.50125\n",
+        CLEAN.replace("\n-2", "\n# a remark, with 2 commas,\n#7,7,7\n-2") + ",,\n#-- end --,,\n",
+        'x,y,note,u (m/s)\n0.5,1,"a\n\n# b, ""c""",1.25e-3\n-2,0.125,d; e,4\n3,4,"f\n1,2",1234.5\n',
+        '"x","y","u (m/s)"\n' + CLEAN[12:].replace("\n", ",\n") + "EXT_ITER= 9\nAOA= 1.25\n",
+        "NROW=3\nNCOL=3\n# COORD-X  COORD-Y  u (m/s)\n" + CLEAN[12:].replace(",", "\t"),
+        CLEAN.replace("x,y", "X Location (mm),Y Location (mm)").replace(",", "\t"),
+        CLEAN.replace("x,y", "Position[X] (m),Position[Y] (m)"),
+        "nodenumber, x-coordinate, y-coordinate, u (m/s), x-coordinate\n"
+        "  1, 0.5, 1, 1.25e-3, 0.5\n  2, -2, 0.125, 4, -2\n  3, 3, 4, 1234.5, 3\n",
+        CFX,
+        COMSOL.replace("% X     Y", "% Dimension: 2\n% r     z"),
     ],
 )
 def test_tables_as_people_save_them_read_alike(tmp_path, text):
@@ -49,15 +88,19 @@ def test_tables_as_people_save_them_read_alike(tmp_path, text):
     ("text", "message"),
     [
         ("", "empty file"),
-        (CLEAN.encode("utf-16"), "expected text in UTF-8"),
-        (CLEAN.replace("1234.5", '"1,234.5"'), "decimals or thousands"),
+        (np.random.default_rng(0).random(60).tobytes(), "a binary file .* not supported"),
+        ('VARIABLES = "x" "y"\nZONE I=2\n1 2\n3 4\n', "a Tecplot file"),
+        ("% Model: a.mph\n% Nodes: 1\n% Coordinates\n1 2\n% Data (u)\n3\n", "Sectionwise"),
+        ("x;y;u (m/s)\n1;2;1.000\n3;4;800\n", "'1.000' could mark decimals or thousands"),
+        ("x\ty\tu (m/s)\n1\t2\t1.000\n3\t4\t800\n", "'1.000' could mark decimals or thousands"),
+        ("x y u (m/s)\n1 2 3\n4 5\n6 7 8\n9 1 2\n", "got the row '4 5'"),
         ("x;y;u (m/s)\n1;2;1,234\n3;4;5\n", "'1,234' could mark decimals or thousands"),
-        (GERMAN.replace("1234,5", "1.234"), "expected decimal commas"),
+        (GERMAN.replace("1234,5", "1234.5"), "decimal points or decimal commas, got both"),
         (GERMAN.replace(";4\n", ";n/v\n"), r"u \(m/s\): .* the text 'n/v' in row 2"),
         (CLEAN.replace(",4\n", ",\n"), r"u \(m/s\): expected finite values"),
         (CLEAN.replace("-2", "#DIV/0!"), "pos: .* the text '#DIV/0!, 0.125' in row 2"),
         (CLEAN[:-8], r"u \(m/s\): expected finite values"),
-        (CLEAN.replace(",4\n", ",4,5\n"), "Expected 3 fields"),
+        (CLEAN.replace(",4\n", ",4,5\n"), "expected 3 columns, .* got more in row 2"),
         (CLEAN.replace("\n", "\nm,m,m/s\n", 1), "expected one row of names"),
         (CLEAN.replace("y", "x"), "'x' more than once"),
         (CLEAN.replace("u (m/s)", "p"), r"found \['p', 'pos', 'x', 'y'\]"),

@@ -1,0 +1,65 @@
+"""What a column's name says about it, in every kind of table. `coordinates` has the rest."""
+
+import re
+from collections.abc import Iterable
+
+from .table import Columns
+
+_WITH_UNIT = re.compile(r"(.+?) ?[(\[]([^()\[\]]*)[)\]]")
+_NUMBER = r"(?:id|no\.?|nr\.?|num|number|index|idx|#)"
+_CASE = r"(?:sample|case|run|simulation|sim|trajectory|design|design[ _]?point|dp)s?"
+_SAMPLE = re.compile(rf"{_CASE}(?:[ _-]?(?:name|{_NUMBER}))?", re.I)
+_NAME = re.compile(r"name|label|path|(?:file|folder|directory|dir)(?:[ _-]?(?:name|path))?", re.I)
+_COUNTED = r"(?:node|point|vertex|cell|element|elem|row|time[ _]?step)"
+_NUMBERING = re.compile(
+    rf"(?:vtkOriginal|global[ _]?)?(?:{_COUNTED}[ _-]?(?:{_NUMBER}s?|label)?|{_NUMBER})"
+    r"|Unnamed: \d+",
+    re.I,
+)
+_TIME = re.compile(r"(?:(?:flow|physical|solution|cur)[ _-]?)?time", re.I)
+_STEP = re.compile(r"(?:time[ _]?)?step|frame", re.I)
+
+
+def split_unit(name: str) -> tuple[str, str]:
+    """`X [ m ]` gives `X` and `m`; the unit is empty if there is none."""
+    match = _WITH_UNIT.fullmatch(name)
+    return (match[1], match[2].strip()) if match else (name, "")
+
+
+def without_unit(name: str) -> str:
+    """`X [ m ]` gives `X`."""
+    return split_unit(name)[0]
+
+
+def is_sample(name: str) -> bool:
+    """Whether the column says which sample a row belongs to: `sample`, `Case`, `run_id`."""
+    return _SAMPLE.fullmatch(name) is not None
+
+
+def is_label(name: str) -> bool:
+    """Whether the column holds names, which stay text even if they look like numbers."""
+    return is_sample(name) or _NAME.fullmatch(name) is not None
+
+
+def is_numbering(name: str) -> bool:
+    """Whether the name is that of node, cell or row numbers: `Node Number`, `PointID`, `no`."""
+    return _NUMBERING.fullmatch(name) is not None
+
+
+def numbering_among(columns: Columns) -> list[str]:
+    """The columns with such a name and whole numbers; `NO` may be nitric oxide."""
+    named = [name for name in columns if is_numbering(name) and columns[name].dtype.kind == "f"]
+    return [name for name in named if (columns[name] == columns[name].round()).all()]
+
+
+def times_among(names: Iterable[str]) -> list[str]:
+    """The columns that are named as the time: those like `Time [s]`, or else `t`."""
+    stems = {name: without_unit(name) for name in names}
+    spelled_out = [name for name, stem in stems.items() if _TIME.fullmatch(stem)]
+    return spelled_out or [name for name, stem in stems.items() if stem == "t"]
+
+
+def possible_times_among(names: Iterable[str]) -> list[str]:
+    """The columns that are the time only if something else says so. `T` is mostly a temperature."""
+    stems = {name: without_unit(name) for name in names}
+    return [name for name, stem in stems.items() if stem == "T" or _STEP.fullmatch(stem)]
