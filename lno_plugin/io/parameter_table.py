@@ -1,32 +1,46 @@
 """A table with a row for each sample, matched to the samples' files."""
 
-from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
 from .arrays import reading
 from .formats import tables
+from .formats.tables.names import is_label, numbering_among
+from .formats.tables.table import Columns
+from .table_keys import match_rows
 
 
 def rows_of_files(table: Path, files: list[Path]) -> list[dict[str, Any]]:
-    """Each file's row, found by the column that names the files, or else their folders."""
+    """Each file's row, by column, as arrays of one value. A case's folder counts as a file."""
+    values, text = _read(table), _read(table, as_text=True)
+    with reading(table):
+        _, rows = match_rows(text, files)
+    return [{name: column[row : row + 1] for name, column in values.items()} for row in rows]
+
+
+def parameter_names(table: Path, files: list[Path]) -> list[str]:
+    """The columns of numbers, without those that name the files or number the rows."""
+    values, text = _read(table), _read(table, as_text=True)
+    with reading(table):
+        key, _ = match_rows(text, files)
+    numeric = [name for name, column in values.items() if column.dtype.kind == "f"]
+    no_parameters = {key, *numbering_among(values)}
+    return [name for name in numeric if name not in no_parameters]
+
+
+def row_names(table: Path) -> list[str] | None:
+    """What the table calls its rows: in a column such as `case`, or else in a first one of text."""
+    columns = _read(table)
+    first = next(iter(columns))
+    for name in (*filter(is_label, columns), first):
+        cells = columns[name].tolist()
+        if columns[name].dtype.kind == "U" and len(set(cells) - {""}) == len(cells):
+            return cells
+    return None
+
+
+def _read(table: Path, as_text: bool = False) -> Columns:
     if not table.is_file():
         raise FileNotFoundError(f"expected a table at {table}, found none")
     with reading(table):
-        text, values = tables.read_columns(table, as_text=True), tables.read_columns(table)
-        spellings = [[getattr(f, part).casefold() for f in files] for part in ("stem", "name")]
-        spellings.append([file.parent.name.casefold() for file in files])
-        columns = [[cell.casefold() for cell in column] for column in text.values()]
-        keys, names = max(
-            ((column, names) for column in columns for names in spellings),
-            key=lambda pair: len({*pair[0]} & {*pair[1]}),
-        )
-        rows: dict[str, list[int]] = defaultdict(list)
-        for index, key in enumerate(keys):
-            rows[key].append(index)
-        if len(set(names)) < len(names):
-            raise ValueError("expected files, or their folders, with distinct names")
-        for file, name in zip(files, names, strict=True):
-            if len(rows[name]) != 1:
-                raise ValueError(f"expected one row that names {file.name}, got {len(rows[name])}")
-    return [{column: cells[rows[name]] for column, cells in values.items()} for name in names]
+        return tables.read_columns(table, as_text)
