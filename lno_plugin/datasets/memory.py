@@ -8,6 +8,7 @@ import torch
 
 from ..data import Dataset
 from ..io import Arrays
+from ..io.formats.containers import graph_as_arrays
 
 # Stands in a run's config for data that came from no file.
 IN_MEMORY = "(in memory)"
@@ -32,17 +33,8 @@ def _one_sample(sample: Any, origin: str) -> dict[str, Any]:
     if isinstance(sample, Mapping):
         return _arrays(sample)
     if hasattr(sample, "to_dict"):
-        return graph_arrays(sample)
+        return dict(graph_as_arrays(sample.to_dict()))
     raise ValueError(f"{origin}: expected a dict of arrays for each sample, got {type(sample)}")
-
-
-def graph_arrays(graph: Any) -> dict[str, Any]:
-    """A graph's tensors, with `query_pos` as `query`. Its own `mask` does not mark padding."""
-    tensors = {name: value for name, value in graph.to_dict().items() if torch.is_tensor(value)}
-    tensors.pop("mask", None)
-    if "query_pos" in tensors:
-        tensors["query"] = tensors.pop("query_pos")
-    return _arrays(tensors)
 
 
 def _arrays(named: Mapping[str, Any]) -> dict[str, Any]:

@@ -18,6 +18,7 @@ READERS: dict[str, Callable[[Path, ExitStack], Mapping[str, Any]]] = {
     **dict.fromkeys((".pt", ".pth"), containers.open_pt),
     **dict.fromkeys((".h5", ".hdf5", ".hdf"), containers.open_hdf5),
     **dict.fromkeys((".nc", ".nc4"), containers.open_netcdf),
+    **dict.fromkeys((".zarr", ".zip"), containers.open_zarr),
     **dict.fromkeys(meshes.SUFFIXES, meshes.open_mesh),
     **dict.fromkeys(tables.SUFFIXES, tables.open_table),
 }
@@ -36,9 +37,10 @@ def by_suffix(options: Mapping[str, T], path: Path) -> T:
 
 @contextmanager
 def open_arrays(path: Path) -> Iterator[Arrays]:
-    if not path.is_file():
+    is_store = containers.is_zarr(path)
+    if not (is_store or path.is_file()):
         raise FileNotFoundError(f"expected a file at {path}, found none")
-    reader = by_suffix(READERS, path)
+    reader = containers.open_zarr if is_store else by_suffix(READERS, path)
     with ExitStack() as stack:
         with reading(path):
             content = reader(path, stack)
