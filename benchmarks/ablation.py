@@ -9,7 +9,7 @@ from collections.abc import Callable
 import torch
 
 from lno_plugin.cli.config import compose
-from lno_plugin.nn.trunks import Anchors
+from lno_plugin.nn.variants.rotary import Anchors
 from lno_plugin.reports.table import percent
 from lno_plugin.runs.training import prepare
 from lno_plugin.training.job import Job

@@ -23,7 +23,7 @@ class Adapter(nn.Module):
     Without `bounds`, the first call settles them: a cloud's own box, or for a grid the unit box.
     """
 
-    def _hold(self, core: Any, arguments: dict[str, Any]) -> None:
+    def _wrap(self, core: Any, arguments: dict[str, Any]) -> None:
         self.core, self.pos_dim = core, arguments["pos_dim"]
         self.in_channels, self.out_channels = arguments["in_channels"], arguments["out_channels"]
         # Checkpoints store these: plain values load safely, a config library's lists do not.
@@ -54,18 +54,7 @@ class Adapter(nn.Module):
         if input_geom is None:
             return self._on_grid(x, output_shape, output_queries, observed | queried)
         if isinstance(output_queries, Mapping):
-            if not hasattr(self.core, "encode"):
-                raise ValueError(f"{type(self).__name__} answers only at its input points")
-            masks = query_mask or {}
-            queries = [(query, masks.get(key)) for key, query in output_queries.items()]
-            self._box.settle((input_geom, mask), *queries)
-            latent = self.core.encode(x, input_geom, **observed)
-            return {
-                key: self.core.decode(
-                    latent, query, **{k: v and v[key] for k, v in queried.items()}
-                )
-                for key, query in output_queries.items()
-            }
+            return self._at_named_queries(x, input_geom, output_queries, observed, queried)
         return self._answer(x, input_geom, output_queries, **observed, **queried)
 
     @property
@@ -74,6 +63,23 @@ class Adapter(nn.Module):
 
     def _answer(self, x: Tensor | None, pos: Tensor, query: Any, **keywords: Any) -> Tensor:
         return self.core(x, pos, query, **keywords)
+
+    def _at_named_queries(
+        self,
+        x: Tensor | None,
+        pos: Tensor,
+        queries: Mapping[str, Tensor],
+        observed: Any,
+        queried: Any,
+    ) -> dict[str, Tensor]:
+        if not hasattr(self.core, "encode"):
+            raise ValueError(f"{type(self).__name__} answers only at its input points")
+        given = {name: by_key for name, by_key in queried.items() if by_key}
+        keywords = {key: {name: given[name][key] for name in given} for key in queries}
+        clouds = [(queries[key], keywords[key].get("query_mask")) for key in queries]
+        self._box.settle((pos, observed["mask"]), *clouds)
+        latent = self.core.encode(x, pos, **observed)
+        return {key: self.core.decode(latent, queries[key], **keywords[key]) for key in queries}
 
     def _on_grid(
         self,

@@ -11,7 +11,10 @@ from .spectral import SpectralConvolution
 
 
 class GridFNO(nn.Module):
-    """For points that fill one grid. Its inputs are the coordinates and all that is known there."""
+    """For points that fill one grid. Its inputs are the coordinates and all that is known there.
+
+    The options are those of `neuralop.models.FNO`, with the same `n_modes` on every axis.
+    """
 
     def __init__(
         self,

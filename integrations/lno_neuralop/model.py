@@ -29,7 +29,7 @@ class LNO(Adapter, BaseModel, name="lno"):  # type: ignore[call-arg]
         core = lno_plugin.LNO.from_options(
             **_arguments(in_channels, out_channels, pos_dim, options)
         )
-        self._hold(core, core.arguments)
+        self._wrap(core, core.arguments)
 
 
 class Transolver(Adapter, BaseModel, name="transolver"):  # type: ignore[call-arg]
@@ -46,7 +46,7 @@ class Transolver(Adapter, BaseModel, name="transolver"):  # type: ignore[call-ar
         bounds = arguments.pop("bounds")
         core = baselines.Transolver(**arguments)
         self.box = make_box(bounds, pos_dim, target=(0, 1))
-        self._hold(core, arguments | {"bounds": self.box.bounds})
+        self._wrap(core, arguments | {"bounds": self.box.bounds})
 
     @property
     def _box(self) -> GivenBox | SettlingBox:

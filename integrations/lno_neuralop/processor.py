@@ -22,6 +22,7 @@ class PointCloudProcessor(DefaultDataProcessor):
     """
 
     def preprocess(self, sample: Any, batched: bool = True) -> Sample:
+        """The sample as the model takes it: padded, on the device and normalised."""
         sample = _map(sample if isinstance(sample, Mapping) else _padded(sample), self._moved)
         sample["y"] = _map(sample["y"], lambda y: y if y.ndim == 3 else y[..., None])
         if self.in_normalizer is not None and sample.get("x") is not None:
@@ -31,6 +32,7 @@ class PointCloudProcessor(DefaultDataProcessor):
         return sample
 
     def postprocess(self, output: Any, sample: Sample) -> tuple[Any, Sample]:
+        """The output and the sample as the losses take them."""
         if self.out_normalizer is not None and not self.training:
             output = _map(output, self.out_normalizer.inverse_transform)
         real = sample.get("query_mask")

@@ -18,6 +18,8 @@ def add_options(config: Any) -> None:
 
 @register_layer("lnoconv")
 class LNOLayer(nn.Module):
+    """`LNOConv` as GraphGym calls a layer: from a batch with `x` and `pos` to that batch."""
+
     def __init__(self, layer_config: LayerConfig, **kwargs: Any) -> None:
         super().__init__()
         self.model = LNOConv(layer_config.dim_in, layer_config.dim_out, **cfg.lno)

@@ -1,4 +1,4 @@
-"""Other operators, written from their papers, and classical predictors, to run beside LNO."""
+"""Other operators, written from their papers, to run beside LNO. Each is an `nn.Operator`."""
 
 from .deeponet import DeepONet
 from .gnot import GNOT

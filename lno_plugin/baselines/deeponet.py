@@ -15,6 +15,7 @@ class DeepONet(nn.Module):
 
     The branch reads the input at fixed places. So that it can take any points, each of `n_places`
     gets a Gaussian average of the values observed near it, and of their offsets from it.
+    `n_basis` is the number of terms in the sum.
     """
 
     answers_anywhere = True
@@ -73,7 +74,8 @@ class DeepONet(nn.Module):
         self, x: Tensor | None, pos: Tensor, mask: Tensor | None, weights: Tensor | None
     ) -> Tensor:
         pos = zero_padding(join(pos), mask)
-        scores = -(torch.cdist(pos, self.places[None]) / self.spacing).square().clamp_max(20) * 2
+        distances = torch.cdist(pos, self.places[None]) / self.spacing
+        scores = -2 * distances.square().clamp_max(20)  # subnormal weights would be slow
         kernel = phca.over_points(scores, log_weights(weights, mask, pos))
         means = phca.encode(kernel, zero_padding(join(pos, x), mask)).mean()
         dim = pos.shape[-1]

@@ -7,7 +7,7 @@ from ..nn.fast.products import ExactLinear, Linear
 from ..nn.limits import check_counts, check_heads, check_limits
 from ..nn.padding import zero_padding
 from ..nn.shapes import check_real
-from .inputs import join, mlp
+from .inputs import join, masked_weights, mlp
 
 
 class GNOT(nn.Module):
@@ -15,6 +15,9 @@ class GNOT(nn.Module):
     points, then among the queries. Position gates its feed-forward experts.
 
     It has the calls of `LNO`, but an answer depends on which other queries are asked.
+
+    Args:
+        n_experts: Feed-forward networks in each layer; more suit domains with unlike regions.
     """
 
     answers_anywhere = True
@@ -66,7 +69,7 @@ class GNOT(nn.Module):
         points = self.embed_points(zero_padding(join(2 * pos - 1, x), mask))
         per_sample = None if params is None else params[:, None]
         known = zero_padding(join(2 * query - 1, per_sample, query_features), query_mask)
-        counts = mask if weights is None else weights if mask is None else weights.where(mask, 0)
+        counts = mask if weights is None else masked_weights(weights, mask)
         h = self.embed_queries(known)
         for block in self.blocks:
             h = block(h, known[..., : query.shape[-1]], points, counts, query_mask)

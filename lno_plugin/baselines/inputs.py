@@ -39,6 +39,11 @@ def join(pos: Tensor, *others: Tensor | None) -> Tensor:
     return torch.cat([part.expand(shape) for part in parts], dim=-1)
 
 
+def masked_weights(weights: Tensor, mask: Tensor | None) -> Tensor:
+    """Quadrature weights as (batch or 1, points), with zeros for padding."""
+    return torch.atleast_2d(weights if mask is None else weights.where(mask, 0))
+
+
 class Grid(NamedTuple):
     """Points that fill a rectilinear grid, in any order."""
 
@@ -50,6 +55,7 @@ class Grid(NamedTuple):
         return values[:, self.nodes.argsort()].mT.unflatten(2, self.sides)
 
     def unfold(self, image: Tensor) -> Tensor:
+        """The inverse of `fold`."""
         return image.flatten(2).mT[:, self.nodes]
 
 
@@ -76,6 +82,7 @@ class GridFinder:
         self._last: tuple[Tensor, Grid] | None = None
 
     def find(self, pos: Tensor, mask: Tensor | None) -> Grid:
+        """As `find_grid`, but refuses points that fill none."""
         last = self._last
         if last and mask is None and pos.device == last[0].device and torch.equal(pos, last[0]):
             return last[1]
@@ -88,5 +95,6 @@ class GridFinder:
 def mlp(
     inputs: int, width: int, outputs: int, n_hidden: int, first: type[nn.Linear] = ExactLinear
 ) -> nn.Sequential:
+    """With `n_hidden` GELU layers. By default the first keeps coordinates exact under autocast."""
     hidden = [layer for _ in range(n_hidden - 1) for layer in (Linear(width, width), nn.GELU())]
     return nn.Sequential(first(inputs, width), nn.GELU(), *hidden, Linear(width, outputs))

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from ..nn.fast.products import ExactLinear, Linear, attention, is_plain
 from ..nn.limits import check_counts, check_heads, check_limits
 from ..nn.shapes import check_real
-from .inputs import GridFinder, mlp, point_features
+from .inputs import GridFinder, masked_weights, mlp, point_features
 
 # As in PhysicsNeMo, whose outputs this model is checked against.
 _EMPTY_SLICE = 1e-2
@@ -22,6 +22,8 @@ class Transolver(nn.Module):
     `hidden_channels=128, n_layers=8, n_heads=8, n_slices=64`.
 
     Args:
+        n_slices: Tokens that each head softly sorts the points into.
+        mlp_ratio: The feed-forward networks' width over `hidden_channels`.
         convolve: Project with 3 × 3 convolutions, not Linears: the form for grids of 1 to 3 axes.
     """
 
@@ -94,7 +96,7 @@ def _shares(weights: Tensor | None, mask: Tensor | None) -> Tensor | None:
     """How much each point counts in a slice, 1 on average: (batch or 1, 1, 1, points)."""
     if weights is None:
         return None if mask is None else mask[:, None, None]
-    weights = torch.atleast_2d(weights if mask is None else weights.where(mask, 0))
+    weights = masked_weights(weights, mask)
     return (weights / weights.mean(-1, keepdim=True))[:, None, None]
 
 

@@ -1,12 +1,12 @@
 """Normalisation, channel by channel."""
 
 import warnings
-from collections.abc import Callable, Iterable, Mapping
-from typing import Self
+from collections.abc import Iterable, Mapping
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
+from ..nn.fast.private import UncastModule
 from .samples import SIZE_OF, Samples
 
 # An axis this much shorter than the longest is constant up to rounding.
@@ -17,7 +17,7 @@ _LARGE_OFFSET = 2**10
 _FAR = {"pos": 0.25, "x": 0.5, "params": 0.5, "query_features": 0.5}
 
 
-class Scaler(nn.Module):
+class Scaler(UncastModule):
     """(value - shift) / scale, in float64, so that a large offset costs no precision.
 
     `low` and `high` are the range of the training data. `needs_double` says whether an offset
@@ -67,10 +67,6 @@ class Scaler(nn.Module):
         for scale, varying in zip(self.scale.split(sizes), varies.split(sizes), strict=True):
             if varying.any():
                 scale[~varying] = scale[varying].min()
-
-    def _apply(self, convert: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
-        # It moves with its model, but `model.float()` must not round an offset.
-        return super()._apply(lambda tensor: tensor.to(convert(tensor).device), recurse)
 
     def forward(self, values: Tensor) -> Tensor:
         return (values - self.shift) / self.scale

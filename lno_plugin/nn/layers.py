@@ -11,8 +11,6 @@ from torch import Tensor, nn
 
 from .fast.products import ExactLinear, Linear, attention, gelu_of_linear, reduced
 
-_STRETCH = 10  # of the unit box, to [-5, 5]
-
 
 class Residual(nn.ModuleList):
     """`depth` times h ← h + GELU(W h + b)."""
@@ -24,25 +22,6 @@ class Residual(nn.ModuleList):
         for layer in self:
             h = gelu_of_linear(h, layer).add_(h)
         return h
-
-
-class UnitBoxLinear(ExactLinear):
-    """A first layer whose leading `pos_dim` inputs are coordinates in [0, 1].
-
-    It starts as a usual layer would on coordinates in [-5, 5]. Started as usual, it is nearly
-    constant over the unit box: every token of the published model then pools the same mean, and
-    training can stay at a constant answer for good.
-    """
-
-    def __init__(self, pos_dim: int, other_channels: int, width: int) -> None:
-        self.pos_dim = pos_dim  # first, as nn.Linear's constructor calls `reset_parameters`
-        super().__init__(pos_dim + other_channels, width)
-
-    def reset_parameters(self) -> None:
-        super().reset_parameters()
-        with torch.no_grad():
-            slopes = self.weight[:, : self.pos_dim].mul_(_STRETCH)
-            self.bias.sub_(slopes.sum(1) / 2)
 
 
 class Embedding(nn.Module):
@@ -57,6 +36,11 @@ class Embedding(nn.Module):
         return self.hidden(F.gelu(reduced(self.input(x))))
 
 
+def readout(width: int, channels: int, depth: int) -> nn.Sequential:
+    """The end of a head: from `width`, through `depth` layers, to the output's `channels`."""
+    return nn.Sequential(nn.GELU(), Residual(width, depth), ExactLinear(width, channels))
+
+
 class Rotation(NamedTuple):
     """Turns pairs of channels, each with one partner in either half of the last axis."""
 
@@ -65,10 +49,12 @@ class Rotation(NamedTuple):
 
     @classmethod
     def by(cls, angles: Tensor) -> Rotation:
+        """With an angle for each pair."""
         cos, sin = angles.cos(), angles.sin()
         return cls(torch.cat([cos, cos], dim=-1), torch.cat([-sin, sin], dim=-1))
 
     def turn(self, x: Tensor, direction: int = 1) -> Tensor:
+        """x, turned by the angles, or with `direction=-1` turned back."""
         partners = x.roll(x.shape[-1] // 2, -1)
         return torch.addcmul(x * self.cos, partners, self.sin, value=direction)
 
@@ -90,9 +76,11 @@ class LatentBlock(nn.Module):
     ) -> Float[Tensor, "batch tokens width"]:
         """Turned by their `places`, tokens see each other by their offsets."""
         qkv = self.qkv(self.attention_norm(z)).unflatten(-1, (3, self.n_heads, -1))
-        qkv = qkv if places is None else places.turn(qkv.flatten(2, 3)).view_as(qkv)
+        if places is not None:
+            qkv = places.turn(qkv.flatten(2, 3)).view_as(qkv)
         q, k, v = (part.transpose(1, 2) for part in qkv.unbind(2))
         attended = attention(q, k, v).transpose(1, 2)
-        attended = attended if places is None else places.turn(attended, -1)
+        if places is not None:
+            attended = places.turn(attended, -1)
         z = z + self.projection(attended.flatten(2))
         return z + self.mlp(self.mlp_norm(z))

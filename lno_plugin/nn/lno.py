@@ -3,19 +3,32 @@
 from __future__ import annotations
 
 import inspect
+import math
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, Self
+from functools import partial
+from typing import Any, NamedTuple, Self
 
 import torch
 from torch import Tensor, nn
 
-from . import architectures, reference
+from . import reference, variants
 from .box import Bounds, make_box
+from .fast.products import twice_differentiable
 from .fast.tiling import Footprint, Points, Tiles
+from .limits import check_counts
 from .padding import log_weights, zero_padding
 from .shapes import check_shapes
-from .stages import Frame
+from .sizes import Sizes
+
+
+class _Mesh(NamedTuple):
+    """What a call is given of positions, and the same as the network takes it."""
+
+    given: dict[str, Tensor | None]
+    observed: Points
+    queries: Points | None  # None for answers at the observed points
+    answer_mask: Tensor | None
 
 
 class LNO(nn.Module):
@@ -24,7 +37,8 @@ class LNO(nn.Module):
     A trunk scores positions against the tokens (S), and a branch embeds the observations as Y.
     Each stage encodes Z = softmax(S over points)ᵀ Y, transforms Z with
     Transformer blocks and decodes U = softmax(S over tokens) Z. A head gives the output.
-    A query needs nothing but its position, and the cost is linear in N and Q.
+    A query needs nothing but its position, and the cost is linear in N and Q. This class checks
+    and prepares the arguments; `Network` has the equations.
 
     Args:
         in_channels: Values at each observed point; 0 for geometry alone.
@@ -76,31 +90,28 @@ class LNO(nn.Module):
         query_channels: int = 0,
         bounds: Bounds | None = None,
         tile_size: int | None = None,
-        architecture: str = "rotary",
+        architecture: str = variants.DEFAULT,
     ) -> None:
         super().__init__()
-        rotary = architecture == "rotary"
+        variant = variants.find(architecture)
+        check_counts(hidden_channels=hidden_channels)
         if point_channels is None:
-            halve = rotary and isinstance(hidden_channels, int)
-            point_channels = -(-hidden_channels // 2) if halve else hidden_channels
+            point_channels = math.ceil(hidden_channels / variant.narrowing)
         if tile_size is not None and (type(tile_size) is not int or tile_size < 1):
             raise ValueError(f"tile_size: expected a positive integer or None, got {tile_size!r}")
-        sizes = architectures.Sizes(
+        sizes = Sizes(
             in_channels, out_channels, pos_dim, hidden_channels, point_channels, n_latents,
             n_layers, n_heads, n_stages, mlp_layers, param_channels, query_channels,
         )  # fmt: skip
-        self.network = architectures.build(architecture, sizes)
+        sizes.check()
+        self.network = variant.build(sizes)
         self.architecture = architecture
         self.sizes = sizes._asdict()
-        self.box = make_box(bounds, pos_dim, target=(-1, 1) if rotary else (0, 1))
+        self.box = make_box(bounds, pos_dim, target=variant.interval)
         self.tile_size = tile_size
-        self._latent_channels = width = self.network.stages[0].to_points.out_features
+        self._latent_channels = self.network.stages[0].to_points.out_features
+        self.footprint = Footprint.of(sizes, self._latent_channels)
         self._ranks: Any = None
-        self.footprint = Footprint(
-            width=width,
-            streams=n_stages * (width + n_latents),
-            activations=6 * width * (n_stages + mlp_layers + 1),
-        )
 
     @classmethod
     def paper(cls, *, tied: bool = True, **arguments: Any) -> Self:
@@ -108,20 +119,12 @@ class LNO(nn.Module):
 
         Takes the keywords of `LNO`. With `tied=False`, encode and decode get a score network each.
         """
-        darcy: dict[str, Any] = {
-            "hidden_channels": 128,
-            "n_latents": 256,
-            "n_layers": 4,
-            "n_heads": 8,
-            "n_stages": 1,
-            "mlp_layers": 2,
-            "architecture": "paper" if tied else "paper_untied",
-        }
-        return cls(**darcy | arguments)
+        architecture = "paper" if tied else "paper_untied"
+        return cls.from_options(**{"architecture": architecture} | arguments)
 
     @classmethod
     def from_options(cls, **options: Any) -> Self:
-        """For configs: `LNO`, or `LNO.paper` if `architecture` names a published one.
+        """For configs: `LNO`, with the sizes that its `architecture` usually has.
 
         Options that are None keep their defaults.
         """
@@ -129,8 +132,8 @@ class LNO(nn.Module):
         if unknown := sorted(options.keys() - known.keys()):
             raise TypeError(f"expected options among {', '.join(known)}; got {', '.join(unknown)}")
         options = {key: value for key, value in options.items() if value is not None}
-        rotary = options.get("architecture", "rotary") == "rotary"
-        return cls(**options) if rotary else cls.paper(**options)
+        variant = variants.find(options.get("architecture", variants.DEFAULT))
+        return cls(**{**variant.sizes, **options})
 
     @classmethod
     def from_reference(cls, state_dict: Mapping[str, Any], n_heads: int = 8) -> Self:
@@ -183,8 +186,8 @@ class LNO(nn.Module):
 
         For spatial derivatives, pass a `query` that is a separate tensor from `pos`.
         """
-        predict = self._predictor(pos, query, mask, weights, query_mask, embed_now=False)
-        return predict(x, params=params, query_features=query_features)
+        mesh = self._mesh(pos, query, mask, weights, query_mask)
+        return self._solve(mesh, x, params=params, query_features=query_features)
 
     def encode(
         self,
@@ -198,8 +201,10 @@ class LNO(nn.Module):
         """All that `decode` needs to know of a sample: (B, n_stages, M, channels)."""
         batch = check_shapes(self.sizes, pos=pos, x=x, mask=mask, weights=weights, params=params)
         self.box.settle((pos, mask), ranks=self._ranks)
-        observed = self._observed(pos, mask, weights, False)._replace(x=self._clean(x, mask))
-        return self.network.encode(self._tiles(observed, batch), params, self._ranks)
+        points = self._observed(pos, mask, weights, answered=False)
+        observed = self._tiles(points._replace(x=self._clean(x, mask)), batch)
+        with twice_differentiable(points.pos):
+            return torch.stack(self.network.encode(observed, params), dim=1)
 
     def decode(
         self,
@@ -218,7 +223,8 @@ class LNO(nn.Module):
             query_mask=query_mask,
         )
         tiles = self._tiles(self._queries(query, query_mask), batch)
-        return self._decode(tiles, latent, query_features, query_mask)
+        u = self.network.decode(tiles, latent.unbind(1), self._clean(query_features, query_mask))
+        return zero_padding(u, query_mask)
 
     def bind(
         self,
@@ -234,75 +240,69 @@ class LNO(nn.Module):
         What depends on the positions alone is computed here, once: bind again after the weights
         change.
         """
-        return self._predictor(pos, query, mask, weights, query_mask, embed_now=True)
+        mesh = self._mesh(pos, query, mask, weights, query_mask)
+        queries = None if mesh.queries is None else self._coupled(mesh.queries)
+        mesh = mesh._replace(observed=self._coupled(mesh.observed), queries=queries)
+        return partial(self._solve, mesh)
 
-    def _predictor(
+    def _mesh(
         self,
         pos: Tensor,
         query: Tensor | None,
         mask: Tensor | None,
         weights: Tensor | None,
         query_mask: Tensor | None,
-        embed_now: bool,
-    ) -> Callable[..., Tensor]:
-        mesh = {
-            "pos": pos,
-            "mask": mask,
-            "weights": weights,
-            "query": pos if query is None else query,
-            "query_mask": query_mask,
-        }
-        check_shapes(self.sizes, **mesh)
+    ) -> _Mesh:
+        given = {"pos": pos, "mask": mask, "weights": weights}
+        given |= {"query": pos if query is None else query, "query_mask": query_mask}
+        check_shapes(self.sizes, **given)
         self.box.settle((pos, mask), (query, query_mask), ranks=self._ranks)
         observed = self._observed(pos, mask, weights, answered=query is None)
-        queries = None if query is None else self._queries(query, query_mask)
-        if query is None and mask is not None:
+        if query is not None:
+            return _Mesh(given, observed, self._queries(query, query_mask), query_mask)
+        if mask is not None:
             query_mask = mask if query_mask is None else mask & query_mask
-        observed_frames = self._frames(observed) if embed_now else None
-        query_frames = self._frames(queries) if embed_now and queries else None
+        return _Mesh(given, observed, None, query_mask)
 
-        def predict(
-            x: Tensor | None = None,
-            *,
-            params: Tensor | None = None,
-            query_features: Tensor | None = None,
-        ) -> Tensor:
-            batch = check_shapes(
-                self.sizes, **mesh, x=x, params=params, query_features=query_features
-            )
-            tiles = self._tiles(observed._replace(x=self._clean(x, mask)), batch, observed_frames)
-            latent = self.network.encode(tiles, params, self._ranks)
-            if queries is not None:
-                tiles = self._tiles(queries, batch, query_frames)
-            return self._decode(tiles, latent, query_features, query_mask)
-
-        return predict
-
-    def _decode(
-        self, tiles: Tiles, latent: Tensor, features: Tensor | None, mask: Tensor | None
+    def _solve(
+        self,
+        mesh: _Mesh,
+        x: Tensor | None = None,
+        *,
+        params: Tensor | None = None,
+        query_features: Tensor | None = None,
     ) -> Tensor:
-        u = self.network.decode(tiles, latent, self._clean(features, mask))
-        return zero_padding(u, mask)
+        batch = check_shapes(
+            self.sizes, **mesh.given, x=x, params=params, query_features=query_features
+        )
+        observed = self._tiles(mesh.observed._replace(x=self._clean(x, mesh.given["mask"])), batch)
+        queries = None if mesh.queries is None else self._tiles(mesh.queries, batch)
+        features = self._clean(query_features, mesh.answer_mask)
+        with twice_differentiable(mesh.observed.pos):
+            u = self.network(observed, queries, params, features)
+        return zero_padding(u, mesh.answer_mask)
 
     def _observed(
         self, pos: Tensor, mask: Tensor | None, weights: Tensor | None, answered: bool
     ) -> Points:
         pos = self._located(pos, mask)
-        return Points(pos, True, answered, log_weights(weights, mask, pos))
+        return Points(
+            pos, observed=True, answered=answered, log_weights=log_weights(weights, mask, pos)
+        )
 
     def _queries(self, query: Tensor, mask: Tensor | None) -> Points:
         return Points(self._located(query, mask), observed=False, answered=True)
 
     def _located(self, pos: Tensor, mask: Tensor | None) -> Tensor:
         pos = pos.to(torch.promote_types(pos.dtype, self._dtype))
-        return zero_padding(self.box(pos if pos.ndim == 3 else pos[None]).to(self._dtype), mask)
+        pos = self.box(pos if pos.ndim == 3 else pos[None])
+        return zero_padding(pos.to(self._dtype), mask)
 
-    def _frames(self, points: Points) -> list[Frame] | None:
-        tiles = self._tiles(points, len(points.pos))
-        return [*map(self.network.frame, tiles.items)] if tiles.keep_streams else None
+    def _coupled(self, points: Points) -> Points:
+        return self._tiles(points, len(points.pos)).coupled()
 
-    def _tiles(self, points: Points, batch: int, frames: list[Frame] | None = None) -> Tiles:
-        return Tiles(points, batch, self.footprint, self.tile_size, frames)
+    def _tiles(self, points: Points, batch: int) -> Tiles:
+        return Tiles(self.network, points, batch, self.footprint, self.tile_size, self._ranks)
 
     def _clean(self, channels: Tensor | None, mask: Tensor | None) -> Tensor | None:
         return None if channels is None else zero_padding(channels.to(self._dtype), mask)

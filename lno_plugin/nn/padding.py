@@ -5,7 +5,7 @@ from torch import Tensor
 
 
 def zero_padding(tensor: Tensor, mask: Tensor | None) -> Tensor:
-    """A tensor that the batch shares keeps the points that any sample uses."""
+    """Zeros where `mask` is False. What the batch shares keeps the points that any sample uses."""
     if mask is None:
         return tensor
     if tensor.shape[0] != mask.shape[0]:

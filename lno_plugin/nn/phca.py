@@ -27,6 +27,7 @@ class Pooled(NamedTuple):
     total: Tensor  # Σ exp(S - shift) Y
 
     def merge(self, other: Pooled) -> Pooled:
+        """The average over both sets of points."""
         shift = torch.maximum(self.shift, other.shift)
         mine, theirs = (self.shift - shift).exp(), (other.shift - shift).exp()
         return Pooled(
@@ -52,10 +53,12 @@ def over_points(
     scores: Float[Tensor, "#batch points tokens"],
     log_weights: Float[Tensor, "#batch points 1"] | None = None,
 ) -> Kernel:
+    """The encoder's softmax of S + log w. Its statistics are in float32 at least."""
     exact = torch.promote_types(scores.dtype, torch.float32)
     if log_weights is not None:
         scores = scores + log_weights
-    shift = scores.detach().amax(1, keepdim=True).to(exact).clamp_min(torch.finfo(exact).min / 2)
+    shift = scores.detach().amax(1, keepdim=True).to(exact)
+    shift = shift.clamp_min(torch.finfo(exact).min / 2)  # finite, even if all is padding
     if reduced(shift).dtype == torch.float16 or scores.dtype == torch.float16:
         shift = shift + 0.5 * math.log(scores.shape[1])  # keeps both terms and sum in its range
     weights = torch.add(-_LOG2_E * shift, scores, alpha=_LOG2_E).exp2_()  # faster than exp
@@ -65,6 +68,7 @@ def over_points(
 def over_tokens(
     scores: Float[Tensor, "batch queries tokens"],
 ) -> Float[Tensor, "batch queries tokens"]:
+    """The decoder's softmax: each query's shares of the tokens."""
     return reduced(scores.softmax(-1))
 
 

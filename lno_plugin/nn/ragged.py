@@ -11,6 +11,8 @@ FREE_ROWS = 2048
 
 
 class Group(NamedTuple):
+    """Samples that are padded to one length."""
+
     samples: Tensor  # (group,), which samples
     rows: Tensor  # (group, longest), their rows; padding repeats some real row
     mask: Tensor | None  # (group, longest), or None if the samples are of one size
@@ -22,11 +24,12 @@ class Group(NamedTuple):
         return flat.index_select(0, self.rows.flatten()).unflatten(0, self.rows.shape)
 
     def unpad(self, dense: Tensor) -> Tensor:
+        """The real rows of (group, longest, ...), sample by sample."""
         return dense.flatten(0, 1) if self.mask is None else dense[self.mask]
 
 
 class Ragged:
-    """`owner` gives each row's sample, in any order."""
+    """Finds each sample's rows. `owner` gives each row's sample, in any order."""
 
     def __init__(self, owner: Tensor, count: int = 0) -> None:
         self.sizes = owner.bincount(minlength=count)
@@ -43,10 +46,8 @@ class Ragged:
         lengths: list[int] = []
         longest = real = 0
         for size in sizes[sizes > 0].tolist():
-            if (
-                lengths
-                and (lengths[-1] + 1) * longest <= (1 + PADDING_SHARE) * (real + size) + FREE_ROWS
-            ):
+            allowed_rows = (1 + PADDING_SHARE) * (real + size) + FREE_ROWS
+            if lengths and (lengths[-1] + 1) * longest <= allowed_rows:
                 lengths[-1] += 1
                 real += size
             else:

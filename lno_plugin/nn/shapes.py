@@ -51,16 +51,17 @@ def check_real(**tensors: Tensor | None) -> None:
 
 
 def _check_absent(name: str, sizes: dict[str, int]) -> None:
-    if name in ("pos", "query", "latent") or sizes.get(_OPTIONAL_CHANNELS.get(name, "")):
+    has_channels = name in _OPTIONAL_CHANNELS and sizes.get(_OPTIONAL_CHANNELS[name])
+    if name in ("pos", "query", "latent") or has_channels:
         raise ValueError(f"{name}: expected {_expected(name, sizes)}, got None")
 
 
 def _check_present(name: str, shape: tuple[int, ...], sizes: dict[str, int]) -> None:
-    axes = ("batch", *_AXES[name])
-    own = shape
-    if name in SHAREABLE and (len(shape) == len(axes) - 1 or shape[: -len(axes) + 1] == (1,)):
-        axes = axes[1:]
-        own = shape[-len(axes) :]
+    axes = _AXES[name]
+    leading, own = shape[: -len(axes)], shape[-len(axes) :]
+    is_shared = name in SHAREABLE and leading in ((), (1,))
+    if not is_shared:
+        axes, own = ("batch", *axes), shape
     found = dict(zip(axes, own, strict=False))
     if len(own) != len(axes) or any(sizes.get(axis, n) != n for axis, n in found.items()):
         raise ValueError(f"{name}: expected {_expected(name, sizes)}, got {shape}")

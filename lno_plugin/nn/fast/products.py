@@ -1,11 +1,13 @@
 """Matrix products: which precision they run in, and which of PyTorch's CPU libraries runs them."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, TypeGuard
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from . import private
 
@@ -25,6 +27,7 @@ def reduced(tensor: Tensor) -> Tensor:
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`F.linear`, by oneDNN where that is faster."""
     if _suits_onednn(x, weight.shape[0]) and type(weight) in _ORDINARY_TENSORS:
         return _OneDNNLinear.apply(x, weight, bias)
     return F.linear(x, weight, bias)
@@ -85,7 +88,14 @@ def attention(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
     return F.scaled_dot_product_attention(q, k, v)
 
 
+def twice_differentiable(pos: Tensor) -> AbstractContextManager[Any]:
+    """Within this, attention has second derivatives if `pos` may need them; fused, it has none."""
+    return sdpa_kernel(SDPBackend.MATH) if pos.requires_grad else nullcontext()
+
+
 class Linear(nn.Linear):
+    """`nn.Linear`, by the faster library."""
+
     def forward(self, x: Tensor) -> Tensor:
         return linear(x, self.weight, self.bias)
 

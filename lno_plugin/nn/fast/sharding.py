@@ -19,13 +19,15 @@ def merge_across(pooled: Pooled, group: Any) -> Pooled:
 
 
 def sum_across(tensor: Tensor, group: Any = None) -> Tensor:
+    """The sum of all ranks' tensors, on each of them, with gradients."""
     return _Sum.apply(tensor, group)
 
 
 class _Sum(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, tensor: Tensor, group: Any) -> Tensor:
-        ctx.group, total = group, tensor.clone(memory_format=torch.contiguous_format)
+        ctx.group = group
+        total = tensor.clone(memory_format=torch.contiguous_format)
         dist.all_reduce(total, group=group)
         return total
 

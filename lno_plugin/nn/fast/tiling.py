@@ -1,22 +1,24 @@
-"""How work on many points is cut up: tiles that stay in cache, and what backward recomputes.
-
-None of it changes a result beyond rounding.
-"""
+"""How work on many points is cut up: tiles that stay in cache, what is kept from stage to stage,
+and what backward recomputes."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 
 import torch
 from torch import Tensor, nn
-from torch.func import functional_call
-from torch.utils.checkpoint import checkpoint
 
-from ..stages import Frame
+from ..phca import Pooled
+from ..sizes import Sizes
+from ..trunk import Coupling, Trunk
 from . import private
+from .recomputing import recomputed
+from .sharding import merge_across
 
 T = TypeVar("T")
+# A stage's `decode`, and the latent that it reads.
+Step = tuple[Callable[[Coupling, Tensor, Tensor | None], Tensor], Tensor]
 
 # Both count tensor elements. A GPU needs large tiles to stay busy, and has memory to spare.
 TILE_ELEMENTS = {"cpu": 2**20, "accelerator": 2**26}
@@ -32,82 +34,151 @@ class Points(NamedTuple):
     answered: bool
     log_weights: Tensor | None = None
     x: Tensor | None = None
-    # Kept from earlier work, if there is room:
-    frame: Frame | None = None
-    values: Tensor | None = None  # the branch's embedding
-    stream: Tensor | None = None  # as it enters stage number `depth`
-    depth: int = 0
+    couplings: list[Coupling] | None = None  # of an earlier tiling, which is then followed
 
 
 class Footprint(NamedTuple):
-    """Tensor elements for each point of each sample."""
+    """What a model takes up for each point of each sample, in tensor elements."""
 
     width: int  # one activation
-    streams: int  # the frame, and the streams of all stages
+    streams: int  # the coupling, and the streams of all stages
     activations: int  # all that backward needs
+    n_stages: int
+
+    @classmethod
+    def of(cls, sizes: Sizes, width: int) -> Footprint:
+        """For a model that decodes `width` channels at each point."""
+        streams = sizes.n_stages * (width + sizes.n_latents)
+        activations = 6 * width * (sizes.n_stages + sizes.mlp_layers + 1)
+        return cls(width, streams, activations, sizes.n_stages)
+
+
+class _Tile(NamedTuple):
+    pos: Tensor
+    log_weights: Tensor | None
+    x: Tensor | None
+    # Kept from earlier work, if there is room:
+    coupling: Coupling | None
+    y: Tensor | None = None
+    h: Tensor | None = None
+    depth: int = 0  # the steps that h has taken
 
 
 class Tiles:
-    """A batch's points in tiles of at most `size`, and how much of the work on them is kept.
+    """A batch's points in one pass through a `Network`, in tiles of at most `size`.
 
-    `frames` are those of an earlier tiling of the same points, which is then followed.
+    `embed` and `advance` only note what is to be done at each point. `pool` and `answer` do it,
+    one tile at a time, from wherever that tile's kept results leave off.
     """
 
     def __init__(
         self,
+        network: nn.Module,
         points: Points,
         batch: int,
         footprint: Footprint,
         size: int | None,
-        frames: list[Frame] | None = None,
+        ranks: Any = None,
     ) -> None:
-        self.batch, self.count, self.keep_streams, self.recompute = batch, 1, True, False
+        self._network, self._ranks, self._n_stages = network, ranks, footprint.n_stages
+        self._points = points
+        self._steps: tuple[Step, ...] = ()
+        self._count, self._keeps, self._recomputes = 1, True, False
         # An exported program is one graph for any number of points.
         if not torch.compiler.is_exporting():
-            self._plan(points.pos, footprint, size)
-        self.count = len(frames) if frames else self.count
-        self.items = [Points(*tile) for tile in zip(*map(self.split, points), strict=True)]
-        for index, frame in enumerate(frames or []):
-            self.items[index] = self.items[index]._replace(frame=frame)
+            self._plan(points.pos, batch, footprint, size)
+        if points.couplings:
+            self._count = len(points.couplings)
+        parts = map(self._split, (points.pos, points.log_weights, points.x))
+        couplings = points.couplings or self._split(None)
+        self._tiles = [_Tile(*tile) for tile in zip(*parts, couplings, strict=True)]
 
-    def _plan(self, pos: Tensor, footprint: Footprint, size: int | None) -> None:
+    def coupled(self) -> Points:
+        """The points with all work on their positions done, if there is room to keep it."""
+        if not self._keeps:
+            return self._points
+        couplings = [self._coupling(tile, self._points.observed) for tile in self._tiles]
+        return self._points._replace(couplings=couplings)
+
+    def embed(self, branch: Callable[[Tensor, Tensor | None], Tensor]) -> None:
+        """Y = branch(pos, x)."""
+        self._branch = branch
+
+    def advance(self, decode: Callable[..., Tensor], latent: Tensor) -> None:
+        """h ← decode(coupling, latent, h)."""
+        self._steps += ((decode, latent),)
+
+    def pool(self, encode: Callable[[Coupling, Tensor, Tensor | None], Pooled]) -> Tensor:
+        """The mean of encode(coupling, Y, h) over all points, those of other ranks included."""
+        pooled: Any = None
+        for index, tile in enumerate(self._tiles):
+            part, advanced = self._run(self._pool_tile, tile, self._steps, encode)
+            pooled = part if pooled is None else pooled.merge(part)
+            if self._keeps:
+                self._tiles[index] = advanced
+        if self._ranks is not None:
+            pooled = merge_across(pooled, self._ranks)
+        return pooled.mean().to(self._points.pos.dtype)
+
+    def answer(self, read_out: Callable[..., Tensor], features: Tensor | None) -> Tensor:
+        """read_out(h, features) at all points."""
+        answers = [
+            self._run(self._answer_tile, tile, self._steps, read_out, tile_features)
+            for tile, tile_features in zip(self._tiles, self._split(features), strict=True)
+        ]
+        return torch.cat(answers, dim=1)
+
+    def _plan(self, pos: Tensor, batch: int, footprint: Footprint, size: int | None) -> None:
         kind, n_points = "cpu" if pos.is_cpu else "accelerator", max(pos.shape[1], 1)
-        size = size or max(TILE_ELEMENTS[kind] // (self.batch * footprint.width), MIN_TILE_SIZE)
+        size = size or max(TILE_ELEMENTS[kind] // (batch * footprint.width), MIN_TILE_SIZE)
         if n_points > size:
-            self.count = len(range(0, n_points, size))
-        rows = self.batch * n_points
+            self._count = len(range(0, n_points, size))
+        rows = batch * n_points
         # Streams that are not kept between stages are replayed from positions and latents.
-        self.keep_streams = footprint.streams * rows <= KEPT_ELEMENTS[kind]
-        self.recompute = (
+        self._keeps = footprint.streams * rows <= KEPT_ELEMENTS[kind]
+        self._recomputes = (
             footprint.activations * rows > KEPT_ELEMENTS[kind]
             and torch.is_grad_enabled()
             and not private.is_transforming()
         )
 
-    def split(self, whole: Any) -> list[Any]:
-        """Each tile's share of a per-point tensor."""
-        if self.count > 1 and isinstance(whole, Tensor):
-            return list(whole.split(-(-whole.shape[1] // self.count), dim=1))
-        return [whole] * self.count
+    def _split(self, whole: Tensor | None) -> list[Any]:
+        if self._count == 1 or whole is None:
+            return [whole] * self._count
+        size = (whole.shape[1] + self._count - 1) // self._count
+        return list(whole.split(size, dim=1))
 
-    def run(self, network: nn.Module, function: Callable[..., T], *arguments: Any) -> T:
-        """A network's work on one tile; its activations are dropped if all tiles' are too many."""
-        if not self.recompute:
-            return function(*arguments)
-        if not torch.compiler.is_compiling():
-            function = _with_present_weights(network, function)
-        return checkpoint(function, *arguments, use_reentrant=False)
+    def _run(self, work: Callable[..., T], *arguments: Any) -> T:
+        if self._recomputes:
+            return recomputed(self._network, work, *arguments)
+        return work(*arguments)
+
+    def _pool_tile(
+        self, tile: _Tile, steps: tuple[Step, ...], encode: Callable[..., Pooled]
+    ) -> tuple[Pooled, _Tile]:
+        coupling = self._coupling(tile, to_encode=True)
+        h = _stream(tile, coupling, steps)
+        y = self._branch(tile.pos, tile.x) if tile.y is None else tile.y
+        kept = tile._replace(coupling=coupling, y=y, h=h, depth=len(steps))
+        if len(steps) + 1 == self._n_stages:  # nothing is encoded after the last stage
+            kept = kept._replace(coupling=coupling._replace(kernel=None), y=None)
+        return encode(coupling, y, h), kept
+
+    def _answer_tile(
+        self, tile: _Tile, steps: tuple[Step, ...], read_out: Callable[..., Tensor], features: Any
+    ) -> Tensor:
+        return read_out(_stream(tile, self._coupling(tile, to_encode=False), steps), features)
+
+    def _coupling(self, tile: _Tile, to_encode: bool) -> Coupling:
+        if tile.coupling is not None:
+            return tile.coupling
+        to_decode = self._points.answered or self._n_stages > 1
+        trunk = cast(Trunk, self._network.trunk)
+        return trunk.couple(tile.pos, tile.log_weights, to_encode, to_decode)
 
 
-def _with_present_weights(network: nn.Module, function: Callable[..., T]) -> Callable[..., T]:
-    """By the time that backward recomputes, a caller's `functional_call` has taken back the
-    weights that it lent to the network."""
-    work = _Work(network, function)
-    weights = dict(work.named_parameters()) | dict(work.named_buffers())
-    return lambda *arguments: functional_call(work, weights, arguments)
-
-
-class _Work(nn.Module):
-    def __init__(self, network: nn.Module, function: Callable[..., Any]) -> None:
-        super().__init__()
-        self.network, self.forward = network, function
+def _stream(tile: _Tile, coupling: Coupling, steps: tuple[Step, ...]) -> Tensor | None:
+    h = tile.h
+    for decode, latent in steps[tile.depth :]:
+        h = decode(coupling, latent, h)
+    return h

@@ -1,14 +1,18 @@
-"""All that depends on positions alone: how points score against the tokens."""
+"""The default variant: tokens that have places, and hold local spectra."""
 
-from typing import NamedTuple
+from typing import cast
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from . import spreading
-from .fast.products import Linear, exact_linear, in_a_row, reduced
-from .layers import Embedding, Residual, Rotation, UnitBoxLinear
+from .. import phca, spreading
+from ..fast.products import ExactLinear, Linear, exact_linear, reduced
+from ..layers import Embedding, Residual, Rotation, readout
+from ..network import Network
+from ..sizes import Sizes
+from ..stages import Stage, add
+from ..trunk import Coupling, Places, Scores, Trunk
 
 # Both in radians per spacing of the tokens: the fastest wave, and the fastest turn in attention.
 MAX_FREQUENCY = 4.0
@@ -19,20 +23,28 @@ LOWEST_SCORE = -40.0
 MIN_POINTS_PER_PLACE = 8
 
 
-class Scores(NamedTuple):
-    encode: Tensor  # (batch or 1, points, tokens)
-    decode: Tensor
-    waves: Tensor | None = None  # (batch or 1, points, 2, channels): cos ω·p and sin ω·p
+def build(sizes: Sizes) -> Network:
+    """The network of `LNO()`."""
+    width, head_width = sizes.point_channels, sizes.hidden_channels // sizes.n_heads
+    if head_width % 2:
+        raise ValueError(
+            f"hidden_channels: expected an even number for each of n_heads={sizes.n_heads}, "
+            f"got {sizes.hidden_channels}"
+        )
+    depth = sizes.mlp_layers
+    return Network(
+        sizes,
+        trunk=Anchors(sizes.n_latents, sizes.pos_dim, width, head_width),
+        branch=Embedding(ExactLinear(sizes.pos_dim + sizes.in_channels, width), depth - 1),
+        stages=[
+            RotaryStage(width, sizes.hidden_channels, sizes.n_layers, sizes.n_heads)
+            for _ in range(sizes.n_stages)
+        ],
+        head=nn.Sequential(Linear(width, width), *readout(width, sizes.out_channels, depth)),
+    )
 
 
-class Places(NamedTuple):
-    """Where the tokens are, as rotations."""
-
-    waves: Rotation  # by ω·a, (tokens, 2 × channels)
-    attention: Rotation  # (tokens, 1, head width)
-
-
-class Anchors(nn.Module):
+class Anchors(Trunk):
     """Gives token m a place aₘ and a reach σₘ, with scores -‖p - aₘ‖² / σₘ², and gives channel c
     a plane wave ω_c. All are learned. Positions lie in [-1, 1]."""
 
@@ -49,10 +61,12 @@ class Anchors(nn.Module):
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
+        """Start the tokens on a lattice over the box."""
         count, dim = self.places.shape
         self._start(spreading.in_box(count, dim), torch.full((count, 1), 2 / count ** (1 / dim)))
 
     def spread_over(self, cloud: Tensor) -> None:
+        """Start them at the centres of clusters, each reaching to its two nearest neighbours."""
         count = len(self.places)
         if count > 2 and len(cloud.unique(dim=0)) >= MIN_POINTS_PER_PLACE * count:
             places = spreading.over_cloud(count, cloud)
@@ -87,39 +101,29 @@ class Anchors(nn.Module):
         return exact_linear(pos, self.frequencies / self.spacing)
 
 
-class ScoreNetworks(nn.Module):
-    """The paper's trunk MLP, then a score MLP for both directions, or one for each."""
+class RotaryStage(Stage):
+    """Each channel is pooled against its plane wave, with the phase counted from the token's place.
 
-    def __init__(self, pos_dim: int, width: int, n_latents: int, depth: int, tied: bool) -> None:
-        super().__init__()
-        self.embed = Embedding(UnitBoxLinear(pos_dim, 0, width), depth)
-        self.output = nn.Linear(width, width)
-        self.scores = nn.ModuleList(
-            _ScoreNetwork(width, n_latents, depth) for _ in range(1 if tied else 2)
-        )
+    So a token holds a local spectrum of the field and not only its mean, in terms that are the same
+    for every token. Decoding sums those waves again.
+    """
 
-    def spread_over(self, cloud: Tensor) -> None:
-        """These tokens have no place."""
+    def __init__(self, channels: int, width: int, n_layers: int, n_heads: int) -> None:
+        super().__init__(2 * channels, width, n_layers, n_heads)
+        self.mlp = Residual(channels, 1)
 
-    def token_places(self) -> None:
-        return None
+    def encode(self, coupling: Coupling, y: Tensor, h: Tensor | None) -> phca.Pooled:
+        modulated = add(h, y)[:, :, None] * cast(Tensor, coupling.waves)
+        return phca.encode(cast(phca.Kernel, coupling.kernel), modulated.flatten(2))
 
-    def forward(self, pos: Tensor) -> Scores:
-        h = self.embed(pos)
-        scores = [network(h, self.output) for network in self.scores]
-        return Scores(scores[0], scores[-1])
+    def transform(
+        self, pooled: Tensor, z: Tensor | None, places: Places | None
+    ) -> tuple[Tensor, Tensor]:
+        phases = cast(Places, places).waves
+        z, latent = super().transform(phases.turn(pooled, -1), z, places)
+        return z, phases.turn(latent)
 
-
-class _ScoreNetwork(nn.Module):
-    def __init__(self, width: int, n_latents: int, depth: int) -> None:
-        super().__init__()
-        self.input = nn.Linear(width, width)
-        self.hidden = Residual(width, depth)
-        self.output = Linear(width, n_latents)
-
-    def forward(self, h: Tensor, before: nn.Module) -> Tensor:
-        """The scores of `before(h)`."""
-        return self.output(self.hidden(F.gelu(in_a_row(h, before, self.input))))
-
-
-Trunk = Anchors | ScoreNetworks
+    def decode(self, coupling: Coupling, latent: Tensor, h: Tensor | None) -> Tensor:
+        amplitudes = super().decode(coupling, latent, h).unflatten(-1, (2, -1))
+        cosines, sines = (amplitudes * cast(Tensor, coupling.waves)).unbind(2)
+        return self.mlp(add(h, cosines + sines))
