@@ -19,7 +19,10 @@ DARCY_SIZES = {
     "n_stages": 1,
     "mlp_layers": 2,
 }
-_STRETCH = 10  # of the unit box, to [-5, 5]
+# How wide the unit box looks to each first layer at the start. With a narrower one, the trunk's
+# scores barely vary at the published depth; with a wider one, the branch overlooks the values.
+TRUNK_STRETCH = 40
+BRANCH_STRETCH = 10
 
 
 def build(sizes: Sizes, tied: bool = True) -> Network:
@@ -33,7 +36,9 @@ def build(sizes: Sizes, tied: bool = True) -> Network:
     return Network(
         sizes,
         trunk=ScoreNetworks(sizes.pos_dim, width, sizes.n_latents, depth, tied),
-        branch=Embedding(UnitBoxLinear(sizes.pos_dim, sizes.in_channels, width), depth),
+        branch=Embedding(
+            UnitBoxLinear(sizes.pos_dim, sizes.in_channels, width, BRANCH_STRETCH), depth
+        ),
         stages=[Stage(width, width, sizes.n_layers, sizes.n_heads)],
         head=readout(width, sizes.out_channels, depth),
     )
@@ -47,19 +52,19 @@ def build_untied(sizes: Sizes) -> Network:
 class UnitBoxLinear(ExactLinear):
     """A first layer whose leading `pos_dim` inputs are coordinates in [0, 1].
 
-    It starts as a usual layer would on coordinates in [-5, 5]. Started as usual, it is nearly
-    constant over the unit box: every token of the published model then pools the same mean, and
-    training can stay at a constant answer for good.
+    It starts as a usual layer would on a centred box that is `stretch` wide. Started as usual, it
+    is nearly constant over the unit box: every token then pools the same mean, and training can
+    stay at a constant answer for good.
     """
 
-    def __init__(self, pos_dim: int, other_channels: int, width: int) -> None:
-        self.pos_dim = pos_dim  # first, as nn.Linear's constructor calls `reset_parameters`
+    def __init__(self, pos_dim: int, other_channels: int, width: int, stretch: float) -> None:
+        self.pos_dim, self.stretch = pos_dim, stretch  # nn.Linear's constructor resets parameters
         super().__init__(pos_dim + other_channels, width)
 
     def reset_parameters(self) -> None:
         super().reset_parameters()
         with torch.no_grad():
-            slopes = self.weight[:, : self.pos_dim].mul_(_STRETCH)
+            slopes = self.weight[:, : self.pos_dim].mul_(self.stretch)
             self.bias.sub_(slopes.sum(1) / 2)
 
 
@@ -68,7 +73,7 @@ class ScoreNetworks(Trunk):
 
     def __init__(self, pos_dim: int, width: int, n_latents: int, depth: int, tied: bool) -> None:
         super().__init__()
-        self.embed = Embedding(UnitBoxLinear(pos_dim, 0, width), depth)
+        self.embed = Embedding(UnitBoxLinear(pos_dim, 0, width, TRUNK_STRETCH), depth)
         self.output = nn.Linear(width, width)
         self.scores = nn.ModuleList(
             _ScoreNetwork(width, n_latents, depth) for _ in range(1 if tied else 2)
