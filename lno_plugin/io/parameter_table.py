@@ -1,7 +1,10 @@
 """A table with a row for each sample, matched to the samples' files."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from .arrays import reading
 from .formats import tables
@@ -12,19 +15,18 @@ from .table_keys import match_rows
 
 def rows_of_files(table: Path, files: list[Path]) -> list[dict[str, Any]]:
     """Each file's row, by column, as arrays of one value. A case's folder counts as a file."""
-    values, text = _read(table), _read(table, as_text=True)
-    with reading(table):
-        _, rows = match_rows(text, files)
-    return [{name: column[row : row + 1] for name, column in values.items()} for row in rows]
+    _, columns = _matched(table, files)
+    return [
+        {name: column[row : row + 1] for name, column in columns.items()}
+        for row in range(len(files))
+    ]
 
 
 def parameter_names(table: Path, files: list[Path]) -> list[str]:
     """The columns of numbers, without those that name the files or number the rows."""
-    values, text = _read(table), _read(table, as_text=True)
-    with reading(table):
-        key, _ = match_rows(text, files)
-    numeric = [name for name, column in values.items() if column.dtype.kind == "f"]
-    no_parameters = {key, *numbering_among(values)}
+    key, columns = _matched(table, files)
+    no_parameters = {key, *numbering_among(columns)}
+    numeric = [n for n, c in columns.items() if c.dtype.kind == "f" and not np.isnan(c).all()]
     return [name for name in numeric if name not in no_parameters]
 
 
@@ -37,6 +39,20 @@ def row_names(table: Path) -> list[str] | None:
         if columns[name].dtype.kind == "U" and len(set(cells) - {""}) == len(cells):
             return cells
     return None
+
+
+def _matched(table: Path, files: list[Path]) -> tuple[str, Columns]:
+    """The key column's name, and the columns with a row for each file."""
+    values, text = _read(table), _read(table, as_text=True)
+    with reading(table):
+        key, rows = match_rows(text, files)
+    columns = {name: column[rows] for name, column in values.items()}
+    # Text in the rows of no file, such as `failed` for a run, does not count.
+    for name, column in columns.items():
+        if column.dtype.kind == "U" and not is_label(name):
+            with suppress(ValueError):
+                columns[name] = column.astype(float)
+    return key, columns
 
 
 def _read(table: Path, as_text: bool = False) -> Columns:

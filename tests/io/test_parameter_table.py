@@ -33,6 +33,7 @@ def paths(names):
         ("007.npz 7.npz 1e3.npz 1.10.npz", "key,Re|1.1,0|1000,0|7,20|007,10|1e3,30|1.10,40"),
         ("dp0/FFF.csv dp1/FFF.csv", "Name,Re|DP 1,20|DP 0,10"),
         ("geo_5.vtu geo_6.vtu", "geo,Re|6.0,20|5.0,10"),
+        ("a.vtu b.vtu", "case,Re,note|a,10,|c,failed,|b,20,"),
         ("NA.vtu", "name,Re|NA,10|EU,20"),
         ("run_12/boundary.vtp", "run,Re|2,0|3,0|12,10"),
     ],

@@ -182,6 +182,19 @@ def test_sensors_keep_their_samples_names(saved, names):
     }
 
 
+def test_a_total_is_no_sample_and_a_row_needs_a_name(saved):
+    rows = "sample,x,u\na,0.25,1\na,0.5,2\n"
+    [sample] = read_readings(saved(rows + "Total,0.75,3"), {"u": 1}, 1, in_time=False)
+    assert sample.name == "a"
+    with pytest.raises(ValueError, match="a name in every row, got none in row 3"):
+        read_readings(saved(rows + ",0.75,3"), {"u": 1}, 1, in_time=False)
+
+
+def test_a_word_far_down_a_column_is_the_one_that_is_named(saved):
+    column = tables.read_columns(saved("x;u\n" + "1;0,5\n" * 300_000 + "1;broken\n"))["u"]
+    assert (column[0], column[-1]) == ("0.5", "broken")
+
+
 def test_a_first_sensor_may_drop_out(saved):
     [sample] = read_readings(saved("x,u\n0.1,\n0.5,1.5\n0.9,1.9\n"), {"u": 1}, 1, in_time=False)
     assert sample.values("pos").tolist() == [[0.5], [0.9]]

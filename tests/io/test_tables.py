@@ -100,7 +100,7 @@ def test_tables_as_people_save_them_read_alike(tmp_path, text):
         (CLEAN.replace(",4\n", ",\n"), r"u \(m/s\): expected finite values"),
         (CLEAN.replace("-2", "#DIV/0!"), "pos: .* the text '#DIV/0!, 0.125' in row 2"),
         (CLEAN[:-8], r"u \(m/s\): expected finite values"),
-        (CLEAN.replace(",4\n", ",4,5\n"), "expected 3 columns, .* got more in row 2"),
+        (CLEAN.replace(",4\n", ",4,5\n"), "expected the columns .* got more in row 2"),
         (CLEAN.replace("\n", "\nm,m,m/s\n", 1), "expected one row of names"),
         (CLEAN.replace("y", "x"), "'x' more than once"),
         (CLEAN.replace("u (m/s)", "p"), r"found \['p', 'pos', 'x', 'y'\]"),

@@ -7,6 +7,7 @@ A table's coordinates are spelled alike: `x`, `y` or `X [m]`, `Y [m]` or `x-coor
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -80,6 +81,7 @@ def columns_for_axes(names: Collection[str], count: int) -> list[str]:
     return columns
 
 
+@cache
 def _axis_of(name: str) -> tuple[str, _Spelling] | None:
     """The axis that a column is named after, such as `x` for `Points:0`, and how it is spelled."""
     for stem, unit in ((name, ""), split_unit(name)):

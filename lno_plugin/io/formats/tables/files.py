@@ -1,8 +1,9 @@
 """From a text file, a workbook or a Parquet file to named columns."""
 
 import re
+from mmap import ACCESS_READ, mmap
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -22,6 +23,8 @@ _CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0e-\x19]")
 
 def read_table(path: Path, as_text: bool = False) -> Table:
     """Columns that hold names stay text, as they were typed; with `as_text`, all columns do."""
+    if not path.stat().st_size:
+        raise ValueError("expected a table, got an empty file")
     match path.suffix.lower():
         case ".parquet":
             return _read_parquet(path, as_text)
@@ -37,11 +40,9 @@ def read_columns(path: Path, as_text: bool = False) -> Columns:
 
 
 def _read_text(path: Path) -> str:
-    content = path.read_bytes()
-    if not content:
-        raise ValueError("expected a table, got an empty file")
-    text = UnicodeDammit(content, user_encodings=_ENCODINGS).unicode_markup or ""
-    start = text[:1024]
+    with path.open("rb") as file, mmap(file.fileno(), 0, access=ACCESS_READ) as content:
+        text = UnicodeDammit(cast(bytes, content), user_encodings=_ENCODINGS).unicode_markup or ""
+    start = text[:512]
     # One byte in ten of random data is such a character; text has a stray one at most.
     if len(_CONTROL_CHARACTER.findall(start)) > len(start) / 25:
         raise ValueError(

@@ -1,7 +1,7 @@
 """Finds a text table's column names, among titles, comments and rows of numbers."""
 
 import re
-from itertools import islice
+from itertools import islice, zip_longest
 from typing import NamedTuple
 
 from .lines import LINE, SPACES, is_blank, is_comment, split
@@ -34,10 +34,8 @@ class Form:
     def __init__(self, last_rows: list[str], separator: str) -> None:
         self.separator = separator
         self.rows = [split(row, separator) for row in last_rows]
-        self.numeric: set[int] = set()
-        for cells in self.rows:
-            unknown = set(range(len(cells))) - self.numeric
-            self.numeric |= {i for i in unknown if is_number(cells[i])}
+        columns = zip_longest(*reversed(self.rows), fillvalue="")
+        self.numeric = {i for i, cells in enumerate(columns) if any(map(is_number, cells))}
         # In a short table, the rows before these may be titles.
         surely_rows = self.rows[-2:]
         self.width = max(map(len, surely_rows))

@@ -32,14 +32,16 @@ def is_comment(line: str) -> bool:
 
 def is_blank(line: str) -> bool:
     """Whether all the line's cells are empty."""
-    return not line.strip(' \t,;"')
+    return not line.strip().strip(' \t,;"')
 
 
 def split(line: str, separator: str) -> list[str]:
     """The line's cells, without their quotes and padding."""
+    if '"' not in line:
+        return line.split() if separator == SPACES else [c.strip() for c in line.split(separator)]
     if separator == SPACES:
         line, separator = line.replace("\t", " ").strip(), " "
-    cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+    cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
     return [cell.strip() for cell in cells]
 
 

@@ -2,24 +2,27 @@
 
 import re
 from collections.abc import Iterable
+from functools import cache
 
 from .table import Columns
 
 _WITH_UNIT = re.compile(r"(.+?) ?[(\[]([^()\[\]]*)[)\]]")
 _NUMBER = r"(?:id|no\.?|nr\.?|num|number|index|idx|#)"
-_CASE = r"(?:sample|case|run|simulation|sim|trajectory|design|design[ _]?point|dp)s?"
+_CASE = r"(?:sample|case|run|simulation|sim|trajectory|design|design[ _]?points?)"
 _SAMPLE = re.compile(rf"{_CASE}(?:[ _-]?(?:name|{_NUMBER}))?", re.I)
-_NAME = re.compile(r"name|label|path|(?:file|folder|directory|dir)(?:[ _-]?(?:name|path))?", re.I)
+_NAME = re.compile(r"name|(?:file|folder|directory)(?:[ _-]?(?:name|path))?", re.I)
 _COUNTED = r"(?:node|point|vertex|cell|element|elem|row|time[ _]?step)"
 _NUMBERING = re.compile(
     rf"(?:vtkOriginal|global[ _]?)?(?:{_COUNTED}[ _-]?(?:{_NUMBER}s?|label)?|{_NUMBER})"
     r"|Unnamed: \d+",
     re.I,
 )
+TOTAL = r"(?i:(?:grand )?totals?|sum|summe|gesamt):?"
 _TIME = re.compile(r"(?:(?:flow|physical|solution|cur)[ _-]?)?time", re.I)
 _STEP = re.compile(r"(?:time[ _]?)?step|frame", re.I)
 
 
+@cache
 def split_unit(name: str) -> tuple[str, str]:
     """`X [ m ]` gives `X` and `m`; the unit is empty if there is none."""
     match = _WITH_UNIT.fullmatch(name)
@@ -31,16 +34,19 @@ def without_unit(name: str) -> str:
     return split_unit(name)[0]
 
 
+@cache
 def is_sample(name: str) -> bool:
     """Whether the column says which sample a row belongs to: `sample`, `Case`, `run_id`."""
     return _SAMPLE.fullmatch(name) is not None
 
 
+@cache
 def is_label(name: str) -> bool:
     """Whether the column holds names, which stay text even if they look like numbers."""
     return is_sample(name) or _NAME.fullmatch(name) is not None
 
 
+@cache
 def is_numbering(name: str) -> bool:
     """Whether the name is that of node, cell or row numbers: `Node Number`, `PointID`, `no`."""
     return _NUMBERING.fullmatch(name) is not None

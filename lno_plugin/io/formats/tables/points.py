@@ -28,14 +28,15 @@ def open_table(path: Path, stack: ExitStack) -> Arrays:
     (times, points) and their `time`. A table with a column of sample names has `parts`.
     """
     table = read_table(path)
-    coordinates = Coordinates([]) if "pos" in table.columns else find_coordinates(table)
-    samples = rows_of_samples(table.columns)
+    has_pos = "pos" in table.columns or "pos:0" in table.columns
+    coordinates = Coordinates([]) if has_pos else find_coordinates(table)
+    has_points = has_pos or coordinates.columns or coordinates.doubt
+    samples = rows_of_samples(table.columns) if has_points else {}
     # If each name has one row, this is a list of cases and not of their points.
     if len(samples) < 2 or all(len(rows) == 1 for rows in samples.values()):
         return _one_sample(table, coordinates)
     whole = _as_rows(table, coordinates)
-    if coordinates.columns or coordinates.doubt or "pos" in whole:
-        whole.parts = partial(_each_sample, table, coordinates, samples, path)
+    whole.parts = partial(_each_sample, table, coordinates, samples, path)
     return whole
 
 

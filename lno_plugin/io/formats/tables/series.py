@@ -42,13 +42,15 @@ def rows_in_time(times: Any, identities: list[Any]) -> Any | None:
 
     A point is known by its values in the columns `identities`. Rows may come in any order.
     """
-    distinct = np.unique(times)
-    n_points, left_over = divmod(len(times), len(distinct))
-    if len(distinct) < 2 or left_over or times.dtype.kind != "f":
+    n_points = np.count_nonzero(times == times[0])
+    if times.dtype.kind != "f" or not 0 < n_points < len(times):
         return None
-    if n_points == 1 and any(len(np.unique(column)) > 1 for column in identities):
+    # Most columns that are no time are told here, before anything is sorted.
+    if n_points == 1 and any((column != column[0]).any() for column in identities):
         return None
-    frame = np.searchsorted(distinct, times)
+    distinct, frame = np.unique(times, return_inverse=True)
+    if len(distinct) * n_points != len(times):
+        return None
     place = pd.DataFrame(dict(enumerate(identities)))
     # Two nodes may share a place, on either side of an interface. They keep their order.
     place["twin"] = place.groupby([frame, *place], dropna=False).cumcount()

@@ -32,11 +32,11 @@ def table_part(text: str) -> str:
 def with_declarations(table: Table, text: str, titles: str) -> Table:
     """Takes the coordinates that COMSOL and CFX declare, and checks COMSOL's count of rows."""
     names = list(table.columns)
-    if promised := re.search(r"^% Nodes\W+(\d+)", titles, re.M):
+    if promised := re.search(r"% Nodes\W+(\d+)", titles):
         count = len(table.columns[names[0]])
         if count != int(promised[1]):
             raise ValueError(f"expected the {promised[1]} rows that the header states, got {count}")
-    if dimension := re.search(r"^% Dimension\W+([123])\b", titles, re.M):
+    if dimension := re.search(r"% Dimension\W+([123])\b", titles):
         return Table(table.columns, names[: int(dimension[1])])
     if fields := dict(_cfx_sections(text[:4096])).get("Spatial Fields"):
         by_stem = {without_unit(name).casefold(): name for name in names}
