@@ -25,10 +25,11 @@ class _Evidence(IntEnum):
     """How sure it is that a column that fits the files is meant to name them."""
 
     SAME_NUMBERS = 0  # which row numbers are by chance
-    NAMED_AS_KEY = 1  # those numbers in a column such as `case`
-    NAMED_IN_PATH = 2  # those numbers in a column `run`, for `run_12`
-    SAME_WORDS = 3
-    SAME_WORDS_AS_KEY = 4
+    FEW_WORDS = 1  # the names of a few files, which may be mentioned in notes
+    NAMED_AS_KEY = 2  # numbers in a column such as `case`
+    NAMED_IN_PATH = 3  # numbers in a column `run`, for `run_12`
+    SAME_WORDS = 4
+    SAME_WORDS_AS_KEY = 5
 
 
 class _Numbers(NamedTuple):
@@ -48,6 +49,10 @@ class _Match(NamedTuple):
     def found(self) -> int:
         return sum(map(bool, self.rows))
 
+    @property
+    def covers_most(self) -> bool:
+        return self.found > len(self.rows) / 2
+
 
 def match_rows(columns: Columns, files: list[Path]) -> tuple[str, list[int]]:
     """The key column, and each file's row. All `columns` are text."""
@@ -61,32 +66,28 @@ def match_rows(columns: Columns, files: list[Path]) -> tuple[str, list[int]]:
         cells = [_plain(cell) for cell in column.tolist()]
         by_words = list(_match_words(name, cells, words))
         # `1.10` and `007` are names first, and numbers only if that finds more files.
-        most = max((match.found for match in by_words), default=0)
+        most = max((match.found for match in by_words), default=-1)
         by_numbers = [m for m in _match_numbers(name, cells, numbers) if m.found > most]
         matches += by_numbers or by_words
 
+    # A key that lacks most files is still the key, but a few equal numbers are chance.
+    matches = [m for m in matches if m.evidence > _Evidence.SAME_NUMBERS or m.covers_most]
+    if not matches:
+        raise ValueError(f"expected one row that names {_shown(files[0], files)}, got 0")
     best = _best(matches, files)
     for file, rows in zip(files, best.rows, strict=True):
         if len(rows) != 1:
-            column = f" in the column {best.column!r}" if best.found else ""
-            shown = _shown(file, files)
-            raise ValueError(f"expected one row that names {shown}, got {len(rows)}{column}")
+            raise ValueError(
+                f"expected one row that names {_shown(file, files)}, got {len(rows)} "
+                f"in the column {best.column!r}"
+            )
     return best.column, [row for [row] in best.rows]
 
 
 def _best(matches: list[_Match], files: list[Path]) -> _Match:
     """The match with the best evidence. Others as good must agree with it."""
-
-    def is_plausible(match: _Match) -> bool:
-        # A key that lacks most files is still the key; row numbers must not stand in for it.
-        is_key = match.evidence not in (_Evidence.SAME_NUMBERS, _Evidence.SAME_WORDS)
-        return match.found > (0 if is_key else len(files) / 2)
-
-    plausible = list(filter(is_plausible, matches))
-    if not plausible:
-        return max(matches, key=lambda match: match.found)
-    best = max(plausible, key=lambda match: (match.evidence, match.found))
-    for other in plausible:
+    best = max(matches, key=lambda match: (match.evidence, match.found))
+    for other in matches:
         if other.evidence != best.evidence:
             continue
         for file, ours, theirs in zip(files, best.rows, other.rows, strict=True):
@@ -106,10 +107,14 @@ def _match_words(name: str, cells: list[str], words: list[Names]) -> Iterator[_M
         ends = ["/".join(cell.split("/")[-length:]) for cell in cells]
         rows = _rows_with(names, ends)
         matched = [word for word, found in zip(names, rows, strict=True) if found]
+        if not matched:
+            continue
         if all(word.isdecimal() for word in matched):
             evidence = _Evidence.NAMED_AS_KEY if is_label(name) else _Evidence.SAME_NUMBERS
+        elif is_label(name):
+            evidence = _Evidence.SAME_WORDS_AS_KEY
         else:
-            evidence = _Evidence.SAME_WORDS_AS_KEY if is_label(name) else _Evidence.SAME_WORDS
+            evidence = _Evidence.SAME_WORDS if len(matched) > len(rows) / 2 else _Evidence.FEW_WORDS
         yield _Match(name, evidence, rows)
 
 
@@ -129,6 +134,8 @@ def _match_numbers(name: str, cells: list[str], numbers: list[_Numbers]) -> Iter
         is_in_name = found and not before and (not after or is_numbering(after.strip(" _-")))
         return bool(is_in_name) or word in words_in_cells
 
+    if not words_in_cells:
+        return
     if named := [own for own in numbers if own.word and is_named_by(own.word)]:
         for own in named:
             yield _Match(name, _Evidence.NAMED_IN_PATH, rows_for(own))
@@ -136,7 +143,7 @@ def _match_numbers(name: str, cells: list[str], numbers: list[_Numbers]) -> Iter
         evidence = _Evidence.NAMED_AS_KEY if is_label(name) else _Evidence.SAME_NUMBERS
         for own in numbers:
             # Without a word to go by, a number further up the path may be anything.
-            if own.level == numbers[0].level:
+            if own.level == numbers[0].level and "" in words_in_cells:
                 yield _Match(name, evidence, rows_for(own))
 
 

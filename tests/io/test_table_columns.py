@@ -43,6 +43,7 @@ def with_numbers(header):
         ("Re,angle\n1.000,2\n800,4\n", [1, 800]),
         ('Re,angle\n1.000,"2,5"\n800,4\n', [1000, 800]),
         ('Re,angle\n"1,000",2.5\n800,4\n', [1000, 800]),
+        ("x Re\n0,5 1,5\n1 2,25\n", [1.5, 2.25]),
         ("Re\n1,5\n2\n2,25\n", [1.5, 2, 2.25]),
         ("% x Re\n0 1.5-2i\n1 3\n", [1.5 - 2j, 3]),
     ],
@@ -55,6 +56,11 @@ def test_the_other_cells_say_what_a_mark_means(saved, text, expected):
 def test_names_keep_their_letters(saved, encoding):
     path = saved("case;T (°C);µ\nGröße €;1,5;2\n", encoding)
     assert columns_of(path) == {"case": ["Größe €"], "T (°C)": [1.5], "µ": [2]}
+
+
+def test_comsol_units_may_have_brackets(saved):
+    path = saved("% x      ht.k (W/(m*K)) ht.Cp (J/(kg*K))\n0 1 2\n")
+    assert columns_of(path) == {"x": [0], "ht.k (W/(m*K))": [1], "ht.Cp (J/(kg*K))": [2]}
 
 
 def test_workbench_design_points(saved):
@@ -78,6 +84,7 @@ def test_workbench_design_points(saved):
         ("r,x,y", ["x", "y"]),
         ("Points:1,x,y,Points:0", ["Points:0", "Points:1"]),
         ("Y,y_coord,x_coord,x-velocity", ["x_coord", "y_coord"]),
+        ("x,y,x_centroid,y_centroid", None),
         ("x,Y,T", None),
         ("x,r,T", None),
         ("r,phi,T", None),
@@ -102,6 +109,10 @@ def test_node_and_row_numbers_are_marked(saved):
     numbering = ["Node Number", "nodenumber", "cellnumber", "PointID", "Global_Index", "no"]
     header = ",".join([*numbering, "x", "NO2", "number density"])
     assert arrays_of(saved(with_numbers(header))).numbering == numbering
+
+
+def test_a_first_column_that_counts_is_numbering_by_any_name(saved):
+    assert arrays_of(saved("i,x,u\n1,0.5,1\n2,0.7,2\n3,0.1,3\n")).numbering == ["i"]
 
 
 def test_nitric_oxide_is_no_row_number(saved):

@@ -77,6 +77,10 @@ def read(tmp_path, text):
         "nodenumber, x-coordinate, y-coordinate, u (m/s), x-coordinate\n"
         "  1, 0.5, 1, 1.25e-3, 0.5\n  2, -2, 0.125, 4, -2\n  3, 3, 4, 1234.5, 3\n",
         CFX,
+        GERMAN.replace(";", " "),
+        "# x,y,u (m/s)\n" + CLEAN[12:].replace(",", " "),
+        "# x y u (m/s)\n" + CLEAN[12:],
+        CLEAN.replace("u (m/s)", '"u\n(m/s)"'),
         COMSOL.replace("% X     Y", "% Dimension: 2\n% r     z"),
     ],
 )

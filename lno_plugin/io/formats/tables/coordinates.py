@@ -111,14 +111,14 @@ def _likeliest_sets(names: Iterable[str]) -> list[dict[str, str]]:
 
 
 def _rank(spelling: _Spelling, axes: dict[str, str]) -> tuple[bool, ...]:
+    """The signs that a set is the coordinates, with the weightiest first."""
     has_first_axis = "x" in axes or axes.keys() >= {"r", "z"}
     # `Points:0` is what ParaView and `lno predict` write, beside fields of any name.
     is_paraview = spelling.frame in ("points:", "points_")
-    is_spelled_out = spelling.frame != "" and has_first_axis
     has_fitting_unit = spelling.unit in ("", "length")
     # Capitals are also the usual names of mole, mass and mixture fractions.
-    is_plain_set = has_first_axis and len(axes) > 1 and not spelling.is_upper
-    return is_paraview, is_spelled_out, has_first_axis, has_fitting_unit, is_plain_set
+    is_clear = spelling.frame != "" or (len(axes) > 1 and not spelling.is_upper)
+    return is_paraview, has_first_axis, has_fitting_unit, is_clear
 
 
 def _in_order(axes: dict[str, str]) -> dict[str, str]:
@@ -131,16 +131,18 @@ def _further_coordinates(axes: dict[str, str], table: Table) -> list[str]:
         return [name for name in table.columns if without_unit(name).lower() in _ANGLES]
     first = next(iter(axes.values()))
     column = table.columns[first]
+    # Rows that rise along one axis need no other, and names that are spelled out are complete.
     is_line = len(axes) == 1 and column.dtype.kind == "f" and (np.diff(column) > 0).all()
     letter = without_unit(first)
     if is_line or len(letter) > 1:
         return []
     further = []
     for name in table.columns:
-        axis, spelling = _axis_of(name) or ("", None)
-        if not spelling or axis in (*axes, "r") or spelling.unit not in ("", "length"):
+        if not (found := _axis_of(name)):
             continue
+        axis, spelling = found
+        is_free_axis = axis not in (*axes, "r") and spelling.unit in ("", "length")
         # Beside `x` and `y`, a capital `Z` is a mixture fraction; beside `x` alone, `Y` is open.
-        if len(axes) == 1 or spelling.is_upper == letter.isupper():
+        if is_free_axis and (len(axes) == 1 or spelling.is_upper == letter.isupper()):
             further.append(name)
     return further

@@ -9,7 +9,9 @@ from .numbers import is_missing, is_number
 
 _MAX_TITLE_LINES = 200
 # A word with its unit, and with what COMSOL adds: `u (m/s) @ t=0.1, k=2`.
-_NAME_WITH_UNIT = re.compile(r"\S+(?: \([^)]*\)| \[[^\]]*\])?(?: @ .*?=[^\s,]+(?:, \S+=[^\s,]+)*)?")
+_NAME_WITH_UNIT = re.compile(
+    r"\S+(?: \((?:[^()]|\([^()]*\))*\)| \[[^\]]*\])?(?: @ .*?=[^\s,]+(?:, \S+=[^\s,]+)*)?"
+)
 
 Line = re.Match[str]
 
@@ -97,7 +99,8 @@ def _read_to_first_row(text: str, form: Form) -> tuple[list[Line], Line | None]:
             headings.append(line)
         elif numbers:
             # Above any heading, a line with a word in it may be a title, such as `Run,7`.
-            if headings or numbers == _used_width(cells) >= _used_width(form.rows[-1]):
+            is_only_numbers = all(is_number(cell) or is_missing(cell) for cell in cells)
+            if headings or (is_only_numbers and form.is_full(cells)):
                 return headings, line
             first_with_numbers = first_with_numbers or line
     return headings, first_with_numbers
@@ -106,12 +109,13 @@ def _read_to_first_row(text: str, form: Form) -> tuple[list[Line], Line | None]:
 def _as_names(line: str, form: Form) -> list[str] | None:
     """Solvers do not quote a name that has a separator in it, or use another in the header."""
     if form.fits(names := split(line, form.separator)):
-        return names
-    if form.separator in (SPACES, "\t"):
-        readings = [re.split(r"\s{2,}", line.strip()), _NAME_WITH_UNIT.findall(line)]
-    else:
-        readings = [re.split(f"{form.separator}(?! )", line.strip())]
-    return next(filter(form.fits, readings), None)
+        # A cell may have a line break before its unit, and NumPy's `# x, y` stands above spaces.
+        return [re.sub(r"\s*\n\s*", " ", name).removesuffix(",") for name in names]
+    line = line.strip()
+    readings = [re.split(r"\s{2,}", line), re.split(r",(?! )", line)]
+    if "," not in line or form.separator == SPACES:
+        readings.append(_NAME_WITH_UNIT.findall(line))
+    return next((names for names in readings if len(names) > 1 and form.fits(names)), None)
 
 
 def _refuse_second_header(headings: list[Line], form: Form) -> None:

@@ -21,7 +21,8 @@ _COMMENT = re.compile(
     re.VERBOSE,
 )
 # A single name above lines such as `1,5` is a single column.
-_DECIMAL_COMMAS_ALONE = re.compile(r"[^\W\d][^,\n]*\n(?:[-+]?\d++(?:,\d++)?(?:\s++|\Z))++")
+_DECIMAL_COMMAS_ALONE = re.compile(r"[^\W\d][^,\n]*\n(?:[-+]?\d++(?:,\d++)? *+(?:[\r\n]++|\Z))++")
+_SPACED_DECIMAL_COMMAS = re.compile(r"(?: *+[-+]?\d++(?:,\d++)?+(?:[eE][-+]?\d++)?+(?: ++|\Z)){2,}")
 _ROWS_SAMPLED = 5
 
 
@@ -63,7 +64,8 @@ def find_separator(text: str, rows: list[str]) -> str:
     """Of the signs that most of these rows have, the one that sets the most numbers apart."""
 
     def is_in_most(sign: str) -> bool:
-        return 2 * sum(sign in row for row in rows) > len(rows)
+        found = [sign in row for row in rows]
+        return all(found[-2:]) or sum(found) > len(rows) / 2
 
     def count_numbers(separator: str) -> int:
         return sum(is_number(cell) for row in rows for cell in split(row, separator))
@@ -74,6 +76,8 @@ def find_separator(text: str, rows: list[str]) -> str:
         return max(signs, key=count_numbers)
     if signs == [","] and _DECIMAL_COMMAS_ALONE.fullmatch(text):
         return _NONE
+    if signs == [","] and _SPACED_DECIMAL_COMMAS.fullmatch(rows[-1]):
+        return SPACES
     if signs:
         return signs[0]
     return SPACES if len(split(rows[-1], SPACES)) > 1 else _NONE

@@ -7,11 +7,11 @@ from functools import cache
 from .table import Columns
 
 _WITH_UNIT = re.compile(r"(.+?) ?[(\[]([^()\[\]]*)[)\]]")
-_NUMBER = r"(?:id|no\.?|nr\.?|num|number|index|idx|#)"
+_NUMBER = r"(?:id|no\.?|nr\.?|num|number|nummer|index|idx|#)"
 _CASE = r"(?:sample|case|run|simulation|sim|trajectory|design|design[ _]?points?)"
 _SAMPLE = re.compile(rf"{_CASE}(?:[ _-]?(?:name|{_NUMBER}))?", re.I)
 _NAME = re.compile(r"name|(?:file|folder|directory)(?:[ _-]?(?:name|path))?", re.I)
-_COUNTED = r"(?:node|point|vertex|cell|element|elem|row|time[ _]?step)"
+_COUNTED = r"(?:node|knoten|point|vertex|cell|element|elem|row|time[ _]?step)"
 _NUMBERING = re.compile(
     rf"(?:vtkOriginal|global[ _]?)?(?:{_COUNTED}[ _-]?(?:{_NUMBER}s?|label)?|{_NUMBER})"
     r"|Unnamed: \d+",

@@ -67,7 +67,8 @@ def _each_sample(
 
 def _one_sample(table: Table, coordinates: Coordinates) -> Arrays:
     arrays = _as_rows(table, coordinates)
-    if not coordinates.columns:
+    is_wide_series = "time" in arrays and "time" not in table.columns
+    if is_wide_series or not coordinates.columns:
         return arrays
     columns = table.columns
     others = [name for name in columns if name not in coordinates.columns]
@@ -81,16 +82,15 @@ def _one_sample(table: Table, coordinates: Coordinates) -> Arrays:
         if rows is not None:
             return _as_series(arrays, name, times, rows)
 
-    for name in named_times:
-        if len(np.unique(columns[name])) > 1:
-            listed = ",".join(coordinates.columns)
-            del arrays["pos"]
-            arrays.doubt = (
-                f"expected numbers in {name!r} and the same points at each of its times; to learn "
-                f"in space and time, set data.pos=[{name},{listed}], or data.pos=[{listed}] if "
-                f"{name!r} is not the time"
-            )
-            break
+    # The rows of different times must not pass for one steady field.
+    if changing := [name for name in named_times if len(np.unique(columns[name])) > 1]:
+        time, space = changing[0], ",".join(coordinates.columns)
+        del arrays["pos"]
+        arrays.doubt = (
+            f"expected numbers in {time!r} and the same points at each of its times; to learn in "
+            f"space and time, set data.pos=[{time},{space}], or data.pos=[{space}] if {time!r} "
+            "is not the time"
+        )
     return arrays
 
 
@@ -104,14 +104,25 @@ def _as_rows(table: Table, coordinates: Coordinates) -> Arrays:
         single=True,
         spatial=True,
         coordinates=coordinates.columns,
-        numbering=numbering_among(columns),
+        numbering=_numbering(columns, coordinates),
         doubt=coordinates.doubt,
     )
 
 
+def _numbering(columns: Columns, coordinates: Coordinates) -> list[str]:
+    """The columns that are named so, or else a first one that counts the rows."""
+    if named := numbering_among(columns):
+        return named
+    name, column = next(iter(columns.items()))
+    if not coordinates.columns or name in coordinates.columns or column[0] not in (0, 1):
+        return []
+    counts_rows = len(column) > 2 and (column == column[0] + np.arange(len(column))).all()
+    return [name] if counts_rows else []
+
+
 def _as_series(flat: Arrays, time_column: str, times: Any, rows: Any) -> Arrays:
     """`rows` has the table's row for each time and point."""
-    arrays = {name: array[rows] for name, array in flat.items() if len(array) == len(times)}
+    arrays = {name: array[rows] for name, array in flat.items()}
     if (arrays["pos"] == arrays["pos"][0]).all():
         arrays |= {name: arrays[name][0] for name in ("pos", *flat.coordinates)}
     arrays[time_column] = arrays["time"] = times[rows[:, 0]]
