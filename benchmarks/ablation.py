@@ -6,14 +6,12 @@ python -m benchmarks.ablation data=darcy train.minutes=0.33
 import sys
 from collections.abc import Callable
 
-import torch
-
-from lno_plugin.cli.config import compose
+from lno_plugin.cli.experiments import train_keywords
 from lno_plugin.nn.variants.rotary import Anchors
 from lno_plugin.reports.table import percent
-from lno_plugin.runs.training import prepare
-from lno_plugin.training.job import Job
-from lno_plugin.training.plain import fit
+from lno_plugin.runs.experiment import Experiment
+from lno_plugin.runs.plan import prepare
+from lno_plugin.runs.training import execute
 
 # Options of `lno train`, or a change to the untrained trunk.
 VARIANTS: dict[str, list[str] | Callable[[Anchors], object]] = {
@@ -29,11 +27,10 @@ VARIANTS: dict[str, list[str] | Callable[[Anchors], object]] = {
 }
 
 if __name__ == "__main__":
-    torch.set_flush_denormal(True)
     for name, change in VARIANTS.items():
-        plan = prepare(compose("train", sys.argv[1:] + ([] if callable(change) else change)))
+        options = sys.argv[1:] + ([] if callable(change) else change)
+        plan = prepare(Experiment.of(**train_keywords(options)))
         if callable(change):
             change(plan.surrogate.model.network.trunk)
-        fit(job := Job(plan.surrogate, plan.examples, plan.splits.samples["val"], plan.settings, 0))
-        best = min(row["val_rel_l2"] for row in job.progress.history)
-        print(f"{name:40}{percent(best):>8}", flush=True)
+        error = execute(plan, out=None).metrics["val"]["rel_l2"]
+        print(f"{name:40}{percent(error):>8}", flush=True)

@@ -20,10 +20,11 @@ from benchmarks.plain import PlainLNO
 from lno_neuralop.fno import GridFNO
 from lno_plugin import LNO, cli
 from lno_plugin.baselines import Transolver
-from lno_plugin.cli.config import compose
-from lno_plugin.runs.training import prepare
+from lno_plugin.cli.experiments import train_keywords
+from lno_plugin.runs.experiment import Experiment
+from lno_plugin.runs.plan import prepare
 from lno_plugin.support import registry
-from lno_plugin.training.job import MAX_GRADIENT_NORM, Job
+from lno_plugin.training.job import Job
 from lno_pyg import LNOConv
 
 CHANNELS = {"in_channels": 1, "out_channels": 1, "pos_dim": 2}
@@ -122,13 +123,12 @@ def training(name: str, load: Load, trainer: str | None) -> Work:
     """A step of `lno train`, validation aside; with no trainer, the same step bare, on one batch
     that is already normalised."""
     folder = tempfile.TemporaryDirectory()
-    config = compose("train", _training_options(name, load, Path(folder.name), samples=48))
-    plan = prepare(config)
+    options = _training_options(name, load, Path(folder.name), samples=48)
+    plan = prepare(Experiment.of(**train_keywords(options)))
 
     def job() -> Job:
-        val = plan.splits.samples["val"].subset([0])
-        new = Job(plan.surrogate, plan.examples, val, plan.settings, seed=0)
-        new._validate = new._checkpoint = lambda: None
+        new = Job(plan.surrogate, plan.examples, None, plan.settings, seed=0)
+        new._checkpoint = lambda: None
         return new
 
     if trainer:
@@ -149,7 +149,6 @@ def training(name: str, load: Load, trainer: str | None) -> Work:
         with torch.autocast(DEVICE, torch.bfloat16, enabled=plan.settings.precision == "bf16"):
             u = model(**batch.inputs)
         ((u - batch.y).norm(dim=(1, 2)) / batch.y.norm(dim=(1, 2))).mean().backward()
-        nn.utils.clip_grad_norm_(parameters, MAX_GRADIENT_NORM, foreach=True)
         bare.optimiser.step()
 
     def epoch() -> float:

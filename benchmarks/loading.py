@@ -14,13 +14,11 @@ import numpy as np
 import scipy.io
 import xarray
 
-from lno_plugin.cli.config import compose
 from lno_plugin.data import dataset
 from lno_plugin.io.formats import meshes, tables, write_arrays
 from lno_plugin.pdes.problems import darcy
-from lno_plugin.runs.scoring import read_data
-from lno_plugin.runs.training import prepare
-from lno_plugin.training.job import Job
+from lno_plugin.runs.experiment import Experiment
+from lno_plugin.runs.plan import prepare
 from lno_plugin.training.plain import fit
 
 RUN_SECONDS = 120
@@ -50,14 +48,12 @@ def write_sources(root: Path) -> None:
 
 
 def measure(source: Path) -> str:
-    names = ["data=files", f"data.train={source}", "data.inputs=[a]", "data.targets=[u]"]
-    config = compose("train", [*names, "train.epochs=1"])
+    experiment = Experiment.of(source, inputs=["a"], targets=["u"], epochs=1, val_size=0)
     start = time.perf_counter()
-    splits = read_data(config["data"], training=True)
+    splits = experiment.data.read()
     once = time.perf_counter() - start
 
-    plan = prepare(config, splits)
-    job = Job(plan.surrogate, plan.examples, splits.samples["val"].subset([0]), plan.settings, 0)
+    job = prepare(experiment, splits).job()
     fit(job)
     start = time.perf_counter()
     list(job.batches)

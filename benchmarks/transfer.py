@@ -10,14 +10,14 @@ import torch
 from torch import Tensor
 
 from lno_plugin import load
+from lno_plugin.datasets.catalogue import Data
 from lno_plugin.reports.table import align, percent
 from lno_plugin.runs.folder import read_config
-from lno_plugin.runs.scoring import read_data
 
 
 def grids(data: dict[str, object], side: int) -> tuple[Tensor, Tensor, Tensor]:
     """x, pos and y, with the grid's two axes."""
-    test = read_data(data | {"resolution": side}, training=False).samples["test"]
+    test = Data.from_config(data | {"resolution": side}).read(training=False).samples["test"]
     tensors = test[range(len(test))].tensors
     x, pos, y = (tensors[name].unflatten(1, (side, side)) for name in ("x", "pos", "y"))
     return x, pos, y

@@ -8,5 +8,8 @@ defaults:
 
 out: null           # a new folder, or an unfinished run to carry on with;
                     # by default the first free of runs/DATA, runs/DATA-2, ...
+init: null          # a finished run to go on from, on its own data or on data=
 seed: 0             # for the initial weights and the order of the samples
 trainer: plain      # plain, lightning or neuralop: they take the same steps
+logger: null        # tensorboard, into the run folder
+# config=FILE reads options from YAML. --multirun sweeps lists of values: train.lr=0.01,0.02

@@ -20,7 +20,7 @@ from torch_geometric.loader import DataLoader
 from torch_geometric.nn import SAGEConv, Sequential
 from torch_geometric.utils import scatter, to_undirected
 
-from lno_plugin.training.optimiser import make_optimiser, schedule
+from lno_plugin import make_optimiser, schedule
 from lno_pyg import LNOConv
 
 WIDTH = 32
@@ -68,7 +68,6 @@ def train(folder: str, with_lno: bool, progress: Iterable[float]) -> float:
             group["lr"] = 1e-2 * schedule(spent)
         optimiser.zero_grad()
         relative_error(model, graphs).backward()
-        nn.utils.clip_grad_norm_(model.parameters(), 1.0)
         optimiser.step()
     return relative_error(model, Batch.from_data_list(test)).item()
 

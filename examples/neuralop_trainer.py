@@ -1,4 +1,4 @@
-"""neuraloperator's stock Trainer and data sets, with FNO swapped for LNO in one line.
+"""neuraloperator's stock Trainer and data sets, with our recipe, and FNO swapped for LNO.
 
     python examples/neuralop_trainer.py darcy FOLDER [--fno]
     python examples/neuralop_trainer.py burgers FOLDER [--fno]
@@ -15,6 +15,7 @@ from neuralop.models import FNO
 from torch.utils.data import DataLoader
 
 from lno_neuralop import LNO
+from lno_plugin import make_optimiser, make_scheduler
 
 
 def train(problem: str, folder: str, epochs: int, fno: bool = False) -> dict[str, float]:
@@ -29,7 +30,7 @@ def train(problem: str, folder: str, epochs: int, fno: bool = False) -> dict[str
     else:
         model = LNO(in_channels=1, out_channels=1, pos_dim=2)
 
-    optimizer = torch.optim.AdamW(model.parameters(), lr=3e-3)
+    optimizer = make_optimiser(model, lr=1e-2, adamw_ratio=1 if fno else 0.25)
     trainer = Trainer(
         model=model, n_epochs=epochs, data_processor=data.data_processor, verbose=True
     )
@@ -37,7 +38,7 @@ def train(problem: str, folder: str, epochs: int, fno: bool = False) -> dict[str
         DataLoader(data.train_db, batch_size=8, shuffle=True),
         {resolution: DataLoader(db, batch_size=50) for resolution, db in data.test_dbs.items()},
         optimizer,
-        torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, epochs),
+        make_scheduler(optimizer, epochs),  # the Trainer steps it once in each epoch
         training_loss=H1Loss(d=2),
         eval_losses={"l2": LpLoss(d=2), "h1": H1Loss(d=2)},
     )

@@ -1,55 +1,28 @@
-"""Learns the solution operator of -u'' = f, u(0) = u(1) = 0, from the equation alone.
-
-    python examples/physics_informed.py
-
-No solution is shown to the model. It sees f at 32 sensors, and the loss is the equation's
-residual at random queries.
-"""
+"""Learns the solution operator of -u'' = f, u(0) = u(1) = 0, from the equation alone."""
 
 import torch
-from torch import Tensor
 
-from lno_plugin import LNO
+from lno_plugin import derivative, train
 
-SENSORS = torch.linspace(0, 1, 32)[:, None]
+POINTS = torch.linspace(0, 1, 32)[:, None]
 WAVENUMBERS = torch.pi * torch.arange(1, 4)
+WAVES = torch.sin(POINTS * WAVENUMBERS).T
 
 
-def sine_series(amplitudes: Tensor, points: Tensor) -> Tensor:
-    return torch.sin(points * WAVENUMBERS) @ amplitudes[..., None]
+def residual(u, batch):
+    curvature = derivative(derivative(u, batch.query), batch.query)
+    return (curvature + batch.x).square().mean() + 100 * u[:, [0, -1]].square().mean()
 
 
-def solve(model: LNO, amplitudes: Tensor, query: Tensor) -> Tensor:
-    """The factor makes the boundary values exact."""
-    return query * (1 - query) * model(sine_series(amplitudes, SENSORS), SENSORS, query)
-
-
-def derivative(u: Tensor, query: Tensor) -> Tensor:
-    # Each output depends on its own query only, so one backward pass gives all derivatives.
-    return torch.autograd.grad(u.sum(), query, create_graph=True)[0]
-
-
-def train(steps: int = 1000) -> float:
-    """The relative L2 error against exact solutions, for sources that were not trained on."""
-    torch.manual_seed(0)
-    model = LNO(in_channels=1, out_channels=1, pos_dim=1, n_latents=4, n_stages=1)
-    optimizer = torch.optim.AdamW(model.parameters())
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 5e-3, total_steps=steps)
-    for _ in range(steps):
-        amplitudes = torch.randn(16, len(WAVENUMBERS))
-        query = torch.rand(16, 32, 1, requires_grad=True)  # per sample, as the derivatives are
-        curvature = derivative(derivative(solve(model, amplitudes, query), query), query)
-        loss = (curvature + sine_series(amplitudes, query)).square().mean()
-        optimizer.zero_grad()
-        loss.backward()
-        torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
-        optimizer.step()
-        schedule.step()
-
-    amplitudes, query = torch.randn(100, len(WAVENUMBERS)), torch.linspace(0, 1, 200)[:, None]
-    exact = sine_series(amplitudes / WAVENUMBERS**2, query)
-    return ((solve(model, amplitudes, query) - exact).norm() / exact.norm()).item()
+def error(epochs=20):
+    """Against exact solutions. In training, `y` is zero: it only gives the answer's shape."""
+    amplitudes, new = torch.randn(1100, 3, generator=torch.Generator().manual_seed(0)).split(1000)
+    sources = {"pos": POINTS, "x": amplitudes @ WAVES, "y": torch.zeros(1000, 32)}
+    exact = {"pos": POINTS, "x": new @ WAVES, "y": new / WAVENUMBERS**2 @ WAVES}
+    options = {"model_options": {"n_latents": 4}, "batch_size": 16, "lr": 5e-3}
+    run = train(sources, test=exact, loss=residual, epochs=epochs, **options)
+    return run.metrics["test"]["rel_l2"]
 
 
 if __name__ == "__main__":
-    print(f"Relative L2 error against the exact solutions: {train():.2%}")
+    print(f"Relative L2 error against the exact solutions: {error():.2%}")

@@ -3,12 +3,13 @@ from pathlib import Path
 
 import numpy as np
 
-from lno_plugin.cli.config import compose
+from lno_plugin.cli.experiments import train_keywords
 from lno_plugin.io.formats import open_arrays
-from lno_plugin.runs.scoring import read_data
+from lno_plugin.runs.experiment import Experiment
 
 ROOT = Path(__file__).parents[1]
-TINY = ["model.hidden_channels=32", "model.n_latents=8", "model.n_stages=1"]
+TINY_SIZES = {"hidden_channels": 32, "n_latents": 8, "n_stages": 1}
+TINY = [f"model.{name}={size}" for name, size in TINY_SIZES.items()]
 TINY_DARCY = ["data.resolution=9", "data.n_train=32", "data.n_val=4", "data.n_test=4"]
 
 
@@ -26,8 +27,12 @@ def read_all(path):
         return {name: np.asarray(array[()]) for name, array in arrays.items()}
 
 
+def experiment(*options):
+    return Experiment.of(**train_keywords([str(option) for option in options]))
+
+
 def splits(*options):
-    return read_data(compose("train", [str(option) for option in options])["data"], training=True)
+    return experiment(*options).data.read()
 
 
 def whole(dataset):

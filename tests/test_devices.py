@@ -12,10 +12,8 @@ from torch_geometric.data import Batch, Data
 import lno_neuralop
 import lno_pyg
 from lno_plugin import LNO
-from lno_plugin.cli.config import compose
-from lno_plugin.runs.training import prepare
-from lno_plugin.training.job import Job
-from tests.helpers import TINY, ramps
+from lno_plugin.runs.plan import prepare
+from tests.helpers import TINY, experiment, ramps
 
 pytestmark = pytest.mark.parametrize(
     "device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)]
@@ -58,8 +56,8 @@ class Reads(TorchDispatchMode):
 def test_a_training_step_never_waits_for_the_device(device, lno):
     np.savez("a.npz", **ramps(), mask=np.arange(24) < np.arange(60)[:, None] % 9 + 15)
     options = "data=files", "data.train=a.npz", *TINY, "train.epochs=9", "train.precision=bf16"
-    plan = prepare(compose("train", [*options, f"train.device={device}"]))
-    with Job(plan.surrogate, plan.examples, plan.splits.samples["val"], plan.settings, 0) as job:
+    plan = prepare(experiment(*options, f"train.device={device}"))
+    with plan.job() as job:
         batch = next(iter(job.batches))
         with Reads() as reads:
             loss = job.gradient(batch.to(device))

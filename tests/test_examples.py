@@ -1,8 +1,17 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
-from examples import burgers_from_sensors, message_passing, neuralop_trainer, physics_informed
-from tests.helpers import TINY
+from examples import (
+    burgers_from_sensors,
+    custom_loss,
+    message_passing,
+    neuralop_trainer,
+    physics_informed,
+)
+from lno_plugin import dataset
+from tests.helpers import TINY_SIZES
 
 
 @pytest.mark.filterwarnings("ignore:.*received unexpected keyword arguments")
@@ -13,7 +22,12 @@ def test_neuralop_trainer(real_data, problem, error):
 
 
 def test_physics_informed():
-    assert physics_informed.train(steps=400) < 0.1
+    assert physics_informed.error(epochs=7) < 0.1
+
+
+def test_custom_loss():
+    left, elsewhere = custom_loss.errors(custom_loss.mostly_left, epochs=3)
+    assert left < 0.8 * elsewhere < 0.2
 
 
 def test_message_passing(real_data):
@@ -24,8 +38,9 @@ def test_message_passing(real_data):
 
 
 def test_burgers_from_sensors(tmp_path):
-    data = "data.n_train=128", "data.n_val=8", "data.n_test=2", "data.resolution=16"
-    training = [*data, "data.frames=16", "task.share=[0.5,1]", *TINY, "train.epochs=6"]
-    error, covered = burgers_from_sensors.reconstruct(tmp_path, training)
+    data = dataset("burgers", n_train=128, n_val=8, n_test=2, resolution=16, frames=16)
+    task = replace(burgers_from_sensors.TASK, share=(0.5, 1))
+    training = {"model_options": TINY_SIZES, "epochs": 6}
+    error, covered = burgers_from_sensors.reconstruct(tmp_path, data, task, **training)
     assert error < 0.3
     assert covered > 0.7

@@ -8,8 +8,8 @@ from lno_plugin.data import Dataset, Samples
 from lno_plugin.inference.ensemble import best_weights
 from lno_plugin.inference.intervals import Calibration, half_widths
 from lno_plugin.io.readings import read_readings
-from lno_plugin.surrogate import Surrogate
-from lno_plugin.tasks import Sensors, to_config
+from lno_plugin.surrogate import fitting
+from lno_plugin.tasks import Sensors
 
 POS, TIMES = (torch.arange(16.0) / 16).view(1, 16, 1), tuple(np.linspace(0, 1, 9).tolist())
 BAND = [[0.25, 0.75]]
@@ -85,7 +85,7 @@ def test_noise_and_dropout_have_their_stated_size():
 def test_nothing_outside_the_observed_points_reaches_the_model(recover, training):
     data = trajectories()
     task = Sensors(recover=recover, region=BAND, share=0.1, noise=0.05).resolve(data)
-    model = Surrogate.for_examples(task.examples(data), "lno", task=to_config(task))
+    model = fitting.start(task.examples(data), "lno", task=task)
 
     def posed(item):
         alone = Dataset.of([item])

@@ -9,8 +9,8 @@ from lno_plugin.cli.config import compose
 from lno_plugin.data import Dataset, Samples
 from lno_plugin.data.scaling import Scaler
 from lno_plugin.evaluation.errors import Errors
-from lno_plugin.surrogate import Surrogate
-from lno_plugin.tasks import Rollout, Steady, to_config
+from lno_plugin.surrogate import fitting
+from lno_plugin.tasks import Rollout, Steady
 from lno_plugin.training import job, muon, optimiser, settings
 from lno_plugin.training.batches import Batches
 from lno_plugin.training.losses import RelativeLoss
@@ -120,14 +120,14 @@ def test_a_restored_optimiser_follows_later_rates_and_keeps_its_state():
 def test_automatic_settings(monkeypatch, points, hardware, batch_size, precision):
     monkeypatch.setattr(settings, "has_fast_bf16", lambda device: hardware)
     data = dataset(samples(torch.rand(8, points, 1), x=torch.rand(8, points, 1)))
-    resolved = DEFAULTS.resolve(data, Surrogate.for_examples(data, "lno"))
+    resolved = DEFAULTS.resolve(data, fitting.start(data, "lno"))
     assert (resolved.batch_size, resolved.precision, resolved.minutes) == (batch_size, precision, 2)
     assert resolved.queries == max(points // 8, 256)
 
 
 def test_a_model_that_answers_only_at_its_points_is_asked_at_all_of_them():
     data = dataset(samples(torch.rand(8, 300, 1)))
-    assert DEFAULTS.resolve(data, Surrogate.for_examples(data, "transolver")).queries == "all"
+    assert DEFAULTS.resolve(data, fitting.start(data, "transolver")).queries == "all"
 
 
 @pytest.mark.parametrize(
@@ -151,7 +151,7 @@ def test_a_chosen_size_carries_to_the_others(chosen, name, size):
 
 def make_job(**changes):
     data = dataset(samples(torch.rand(20, 5, 1), x=torch.rand(20, 5, 1)))
-    surrogate = Surrogate.for_examples(data, "lno", options={"hidden_channels": 8, "n_stages": 1})
+    surrogate = fitting.start(data, "lno", options={"hidden_channels": 8, "n_stages": 1})
     return job.Job(
         surrogate,
         data,
@@ -194,7 +194,7 @@ def test_long_trajectories_are_validated_within_a_tenth_of_the_budget(monkeypatc
     task = Rollout().resolve(data)
     examples = task.examples(data.subset([0]))
     sizes = {"hidden_channels": 8, "n_stages": 1, "n_layers": 0}
-    surrogate = Surrogate.for_examples(examples, "lno", options=sizes, task=to_config(task))
+    surrogate = fitting.start(examples, "lno", options=sizes, task=task)
     resolved = replace(DEFAULTS, **budget).resolve(examples, surrogate)
     clock = {True: 0.0, False: 0.0}  # in training and in validation: a step costs three calls
 
@@ -210,7 +210,7 @@ def test_long_trajectories_are_validated_within_a_tenth_of_the_budget(monkeypatc
 
 
 def make_batches(data, size, queries):
-    surrogate = Surrogate.for_examples(data, "lno")
+    surrogate = fitting.start(data, "lno")
     return Batches(data, surrogate, replace(DEFAULTS, batch_size=size, queries=queries))
 
 
@@ -255,4 +255,4 @@ def test_a_single_answer_for_each_sample_gets_a_small_model_and_large_batches():
     data = dataset(samples(one).updated(pos=torch.rand(1, 50, 2), query=torch.rand(1, 1, 2)))
     sizes = default_sizes(data, Steady(), DEFAULTS, {})
     assert (sizes["n_stages"], sizes["n_layers"], sizes["n_latents"]) == (1, 2, 16)
-    assert DEFAULTS.resolve(data, Surrogate.for_examples(data, "lno")).batch_size == 32
+    assert DEFAULTS.resolve(data, fitting.start(data, "lno")).batch_size == 32

@@ -22,6 +22,8 @@ COMMANDS = {
 }
 EXAMPLES = """\
   lno train data=darcy out=runs/first train.minutes=2
+  lno train init=runs/first train.minutes=5 out=runs/longer
+  lno train --multirun data=darcy model.n_latents=32,64 train.minutes=1
   lno compare data=darcy 'models=[lno,fno,transolver]' train.minutes=2
   lno invert experiment=burgers_inverse train.minutes=2
   lno inspect simulations/

@@ -1,10 +1,17 @@
 """`lno compare`."""
 
-import re
-from pathlib import Path
-from typing import Any
+from __future__ import annotations
 
-from .config import compose, given, route, set_apart
+import re
+from typing import TYPE_CHECKING, Any
+
+from . import config_file
+from .config import compose, given, override, route, set_apart
+from .experiments import train_keywords
+
+if TYPE_CHECKING:
+    from ..reports.comparison import Comparison
+    from ..runs.experiment import Experiment
 
 _OWN = ("models", "seeds", "out")
 # What has to be the same for all models.
@@ -12,49 +19,59 @@ _SHARED = re.compile(r"(data|task|experiment|seed|train\.(minutes|epochs))\b")
 
 
 def main(arguments: list[str]) -> None:
-    for_command, for_runs = set_apart(arguments, _OWN)
+    for_command, for_runs = set_apart(config_file.expand(arguments), _OWN)
     own = compose("compare", for_command)
-    names = own["models"]
-    if not (isinstance(names, list) and names and all(isinstance(n, str) for n in names)):
-        raise ValueError(f"models: expected a list such as [lno,fno], got {names!r}")
-    shared, single = route(for_runs, names)
+    labels = own["models"]
+    if not (isinstance(labels, list) and labels and all(isinstance(n, str) for n in labels)):
+        raise ValueError(f"models: expected a list such as [lno,fno], got {labels!r}")
+    shared, single = route(for_runs, labels)
     if "model" in given(shared):
         raise ValueError("expected models=[...], got model=")
 
     contenders, missing = {}, {}
-    for name in names:
+    for label in labels:
         try:
-            contenders[name] = _configs(name, own, shared, single[name])
+            contenders[label] = _experiments(label, own, shared, single[label])
         except ImportError as error:
-            missing[name] = str(error)
+            missing[label] = str(error)
     if not contenders:
         raise ImportError("; ".join(missing.values()))
 
-    from ..reports.comparison import Entry, write_reports
-    from ..runs.comparison import compare
+    from ..runs.comparison import contend
 
-    data = next(iter(contenders.values()))[0]["data"]["name"]
-    out = Path(own["out"] or f"runs/compare-{data}").expanduser()
-    entries = compare(contenders, out) + [Entry(n, reason=why) for n, why in missing.items()]
-    print(write_reports(entries, f"lno compare {' '.join(arguments)}", out))
-    print(f"\nPage: {out / 'comparison.html'}")
-    if not any(entry.trials for entry in entries if entry.name in names):
+    title = f"lno compare {' '.join(arguments)}"
+    report(contend(contenders, own["out"], title, isolate=True, missing=missing))
+
+
+def report(comparison: Comparison) -> None:
+    print(comparison)
+    print(f"\nPage: {comparison.folder / 'comparison.html'}")
+    if not any(trial.costs for entry in comparison.entries for trial in entry.trials):
         raise ValueError("no model could be trained")
 
 
-def _configs(
-    name: str, own: dict[str, Any], shared: list[str], single: list[str]
-) -> list[dict[str, Any]]:
+def _experiments(
+    label: str, own: dict[str, Any], shared: list[str], single: list[str]
+) -> list[Experiment]:
     """One for each seed."""
     if unfair := [key for key in given(single) if _SHARED.match(key.lstrip("+"))]:
-        raise ValueError(f"{name}.{unfair[0]}: expected {unfair[0]}=, the same for all models")
-    seeds = own["seeds"]
-    if "seeds" in given(single):
-        seeds = compose("compare", [f"seeds={given(single)['seeds']}"])["seeds"]
-    options = [f"model={name}", *own["presets"].get(name, []), *shared, *single]
-    config = compose("train", [f"{k}={v}" for k, v in given(options).items() if k != "seeds"])
-    seeds = [config["seed"]] if seeds is None else seeds
-    is_list = isinstance(seeds, list) and all(type(seed) is int and seed >= 0 for seed in seeds)
-    if not (is_list and 0 < len(seeds) == len(set(seeds))):
-        raise ValueError(f"seeds: expected a list of different seeds, as [0,1,2], got {seeds!r}")
-    return [config | {"seed": seed} for seed in seeds]
+        raise ValueError(f"{label}.{unfair[0]}: expected {unfair[0]}=, the same for all models")
+    name = given(single).get("model", label)
+    own_seeds, single = set_apart(single, ("seeds",))
+    seeds = compose("compare", own_seeds)["seeds"] if own_seeds else own["seeds"]
+    tuned = _as_overrides({"model": name} | own["presets"].get(name, {}))
+    latest = given([*tuned, *shared, *set_apart(single, ("model",))[1]])
+    keywords = train_keywords([f"{key}={value}" for key, value in latest.items()])
+
+    from ..runs.comparison import for_seeds
+    from ..runs.experiment import Experiment
+
+    return for_seeds(Experiment.of(**keywords), seeds)
+
+
+def _as_overrides(keywords: dict[str, Any]) -> list[str]:
+    """A preset, which is written in the keywords of `lno_plugin.train`."""
+    options = {f"model.{key}": value for key, value in keywords.pop("model_options", {}).items()}
+    groups = {"model": "model", "preset": "train"}
+    options |= {groups.get(key, f"train.{key}"): value for key, value in keywords.items()}
+    return [override(key, value) for key, value in options.items()]

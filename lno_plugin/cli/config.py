@@ -16,10 +16,11 @@ from omegaconf import OmegaConf
 
 from ..support import registry
 from ..support.paths import CONFIGS
+from ..support.presets import GROUPS, preset
 
-GROUPS: dict[str, registry.Kind] = {"data": "dataset", "model": "model"}
-CHOICES = (*GROUPS, "task", "train", "experiment")
-_PATHS = ("out", "run", "input", "table", "query", "output")
+CHOICES = (*GROUPS, "train", "experiment")
+_PATHS = ("out", "init", "run", "input", "table", "query", "output")
+_NEEDS_NO_QUOTES = re.compile(r"(?!null$|true$|false$|nan$|inf$)[a-z_/][\w./-]*", re.A | re.I)
 
 
 def compose(
@@ -71,19 +72,19 @@ def route(arguments: list[str], names: list[str]) -> tuple[list[str], dict[str, 
 def override(key: str, value: Any) -> str:
     """The argument that sets an option to a value, in Hydra's grammar."""
 
-    def spelled(value: Any) -> str:
-        if isinstance(value, list):
-            return f"[{','.join(map(spelled, value))}]"
-        plain = not isinstance(value, str) or re.fullmatch(
-            r"(?!null$|true$|false$|nan$|inf$)[a-z_/][\w./-]*", value, re.A | re.I
-        )
-        return (
-            str(value)
-            if plain
-            else QuotedString(value.replace("${", "\\${"), Quote.double).with_quotes()
-        )
+    return f"{key}={_spelled(value)}"
 
-    return f"{key}={spelled(value)}"
+
+def _spelled(value: Any) -> str:
+    if isinstance(value, list):
+        return f"[{','.join(map(_spelled, value))}]"
+    if isinstance(value, dict):
+        return "{" + ",".join(f"{key}:{_spelled(item)}" for key, item in value.items()) + "}"
+    if not isinstance(value, str):
+        return "null" if value is None else str(value)
+    if _NEEDS_NO_QUOTES.fullmatch(value):
+        return value
+    return QuotedString(value.replace("${", "\\${"), Quote.double).with_quotes()
 
 
 def describe(command: str, arguments: list[str]) -> str:
@@ -123,7 +124,7 @@ def _quoted(argument: str) -> str:
         raise ValueError(f"expected OPTION=VALUE, such as train.minutes=2, got {argument!r}")
     try:
         parsed = OverridesParser.create().parse_override(argument)
-        if not parsed.is_sweep_override() and key not in _PATHS:
+        if not parsed.is_sweep_override() and (key not in _PATHS or value == "null"):
             return argument
     except HydraException:
         if value[:1] + value[-1:] in ("[]", "{}"):
@@ -139,22 +140,15 @@ def _quoted(argument: str) -> str:
 def _offer(choice: str) -> None:
     """Make sure that the chosen config exists; a registered name needs no file."""
     group, _, name = choice.partition("=")
-    options = GlobalHydra.instance().config_loader().get_group_options(group)
-    registered = registry.names(GROUPS[group]) if group in GROUPS else []
-    if name in options:
-        return
-    if name not in registered:
-        known = ", ".join(sorted({*options, *registered}))
-        raise ValueError(f"{group}: expected one of {known}, got {name!r}")
-    node = {"name": name} | registry.options(GROUPS[group], name)
-    ConfigStore.instance().store(group=group, name=name, node=node)
+    if name not in GlobalHydra.instance().config_loader().get_group_options(group):
+        ConfigStore.instance().store(group=group, name=name, node=preset(group, name))
 
 
 def _check_known(overrides: list[str], defaults: Any) -> None:
     for key in map(_key, overrides):
         node, prefix = defaults, ""
         # Models and data sets check what is added to them; nothing would read other additions.
-        if key.startswith("+") and key.lstrip("+").partition(".")[0] in GROUPS:
+        if key.startswith("+") and key.lstrip("+").partition(".")[0] in ("data", "model"):
             continue
         for part in key.lstrip("+").split("."):
             if not isinstance(node, dict) or part not in node:

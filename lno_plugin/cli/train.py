@@ -5,26 +5,31 @@ import sys
 from pathlib import Path
 from shutil import which
 
-from .config import compose
+from . import config_file, sweep
+from .config import compose, set_apart
+from .experiments import train_keywords
 
 
 def main(arguments: list[str]) -> None:
-    config = compose("train", arguments)
+    flags, options = set_apart(config_file.expand(arguments), sweep.FLAGS)
+    if flags:
+        sweep.main(options)
+        return
+    out, options = set_apart(options, ("out",))
+    keywords = train_keywords(options)
 
-    # Imported late, so that a mistyped option is reported at once.
-
-    from ..reports.table import format_metrics, percent
-    from ..runs.folder import FIGURE
+    from ..reports.table import format_error, format_metrics
+    from ..runs.folder import FIGURE, FirstFree
     from ..runs.training import train
 
-    folder, metrics = train(config)
-    if metrics is None:  # not the first rank
-        return
-
-    print(format_metrics(metrics))
-    print(f"\nTest error: {percent(metrics['test']['rel_l2'])}")
-    print(f"Figure:     {folder / FIGURE}")
-    print(f"Next:       {_next_command(folder, config['data'])}")
+    data = keywords["data"]
+    default = FirstFree(Path("runs", data.options.get("problem", data.name)))
+    run = train(**keywords, out=compose("train", out)["out"] or default)
+    if run.metrics and run.folder:  # only on the first rank
+        print(format_metrics(run.metrics))
+        print(f"\n{format_error(run.metrics)}")
+        print(f"Figure:     {run.folder / FIGURE}")
+        print(f"Next:       {_next_command(run.folder, run.config['data'])}")
 
 
 def _next_command(folder: Path, data: dict[str, object]) -> str:

@@ -49,6 +49,10 @@ class Errors:
         return self
 
     @property
+    def fields(self) -> list[str]:
+        return list(self._channels)
+
+    @property
     def per_sample(self) -> Tensor:
         """Each sample's relative L2 error, as the mean over its fields."""
         return self.per_field.nanmean(1)

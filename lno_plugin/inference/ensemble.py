@@ -4,16 +4,17 @@ import json
 import re
 from dataclasses import asdict
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from scipy.optimize import minimize
-from torch import Tensor
+from torch import Tensor, nn
 
 from ..data import Samples
 from ..io.shared_mesh import read_shared_mesh
 from ..support.atomic import write_json
+from ..surrogate import Surrogate
 from ..surrogate.migration import FORMAT_VERSION, check_version
 from ..surrogate.saving import load
 from ..tasks import Predictor, Sensors
@@ -32,25 +33,48 @@ class Estimate(NamedTuple):
     spread: Tensor
 
 
-class Ensemble:
-    """`weights` names the members: the direct models' folders, and the chain of the two stages."""
+class Ensemble(nn.Module):
+    """The models of `invert` as one: from sensors' readings to their weighted mean answer.
 
-    def __init__(self, folder: Path, weights: dict[str, float], device: str) -> None:
+    `weights` names the members: the direct models' folders, and the chain of the two stages.
+    """
+
+    def __init__(self, folder: Path, weights: dict[str, float]) -> None:
+        super().__init__()
         self.folder, self.weights = folder, weights
         self.calibrations: list[Calibration] = []
         self.coverage = 0.0
-        direct = {name: load(folder / name).to(device) for name in weights if name != CHAIN}
-        self.first, self.chain = direct["direct"], None
-        self.members: dict[str, Predictor] = {name: s.predict for name, s in direct.items()}
+        names = [name for name in weights if name != CHAIN]
+        self.direct: Any = nn.ModuleDict({name: load(folder / name) for name in names})
+        self.chain = None
         if CHAIN in weights:
-            stages = (load(folder / name).to(device) for name in ("completer", "propagator"))
-            mesh = read_shared_mesh(folder / "propagator")
-            times = tuple(Sensors.of(self.first.task).times)
-            self.chain = Chain(next(stages), next(stages), at_times(mesh.output_pos, times))
-            self.members[CHAIN] = self.chain.predict
+            mesh = read_shared_mesh(folder / "propagator").output_pos
+            points = at_times(mesh, tuple(Sensors.of(self.first.task).times))
+            self.chain = Chain(load(folder / "completer"), load(folder / "propagator"), points)
+
+    @property
+    def first(self) -> Surrogate:
+        return self.direct["direct"]
+
+    @property
+    def members(self) -> dict[str, Predictor]:
+        models = dict(self.direct) | ({CHAIN: self.chain} if self.chain else {})
+        return {name: model.predict for name, model in models.items()}
+
+    def forward(self, x: Any, pos: Any, query: Any, **keywords: Any) -> Tensor:
+        """The answer (B, Q, channels) at `query`, from readings `x` (B, N, channels) at `pos`."""
+        return self.estimate(self.first.batch_of(x=x, pos=pos, query=query, **keywords)).centre
+
+    def interval(self, x: Any, pos: Any, query: Any, **keywords: Any) -> tuple[Tensor, Tensor]:
+        """The low and the high ends, between which a share `coverage` of the true values lie."""
+        batch = self.first.batch_of(x=x, pos=pos, query=query, **keywords)
+        estimate = self.estimate(batch)
+        if (half := self.half_widths(estimate, batch)) is None:
+            raise ValueError("expected an ensemble of two or more members, got one")
+        return estimate.centre - half, estimate.centre + half
 
     @classmethod
-    def load(cls, folder: Path, device: str = "cpu") -> "Ensemble":
+    def load(cls, folder: Path) -> "Ensemble":
         path = folder / DESCRIPTION
         try:
             content = json.loads(path.read_bytes())
@@ -63,7 +87,7 @@ class Ensemble:
         check_version(path, version)
         if "direct" not in weights or not all(map(_MEMBER.fullmatch, weights)):
             raise ValueError(f"{path} is damaged: it names the members {list(weights)}")
-        ensemble = cls(folder, weights, device)
+        ensemble = cls(folder, weights)
         ensemble.calibrations, ensemble.coverage = calibrations, coverage
         return ensemble
 

@@ -11,9 +11,9 @@ from ..data import Samples
 from ..io.formats import open_arrays, tables
 from ..io.readings import has_time, read_places, read_readings
 from ..io.shared_mesh import read_shared_mesh
-from ..surrogate.saving import load
+from ..surrogate import Surrogate
 from ..tasks import Sensors, regions
-from .ensemble import DESCRIPTION, Ensemble
+from .ensemble import Ensemble
 from .queries import check_answers, in_the_runs_space, on_grid, read_queries
 
 
@@ -29,9 +29,9 @@ class Reconstruction(NamedTuple):
 class Reconstructor:
     """For a run with task=sensors, or for a folder of `lno invert`."""
 
-    def __init__(self, run: Path, device: str) -> None:
-        self.ensemble = Ensemble.load(run, device) if (run / DESCRIPTION).exists() else None
-        self.surrogate = self.ensemble.first if self.ensemble else load(run).to(device)
+    def __init__(self, model: Surrogate | Ensemble, run: Path) -> None:
+        self.ensemble = model if isinstance(model, Ensemble) else None
+        self.surrogate = model.first if isinstance(model, Ensemble) else model
         self.folder = run / "direct" if self.ensemble else run
         self.task = Sensors.of(self.surrogate.task)
 

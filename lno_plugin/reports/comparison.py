@@ -11,8 +11,10 @@ from typing import Any
 
 import jinja2
 import numpy as np
+import pandas as pd
 from matplotlib.figure import Figure
 
+from ..evaluation.errors import worst_channel
 from ..io.formats.tables import write_table
 from ..support.atomic import replacing, write_text
 from .table import align, percent
@@ -33,7 +35,6 @@ class Trial:
     errors: dict[str, dict[str, Any]]  # each test set's metrics
     costs: dict[str, float] = field(default_factory=dict)
     curve: Sequence[tuple[float, float]] = ()  # seconds, and the validation error
-    pictures: Sequence[Path] = ()
 
 
 @dataclass
@@ -44,6 +45,7 @@ class Entry:
     trials: list[Trial] = field(default_factory=list)
     reason: str = ""
     unsuitable: bool = False
+    pictures: Sequence[bytes] = ()  # of its median and its worst test sample
 
     @property
     def note(self) -> str:
@@ -54,55 +56,74 @@ class Entry:
         scores = [trial.errors.get(split, {}).get(norm) for trial in self.trials]
         return [score for score in scores if score is not None]
 
+    def worst_channel(self, split: str) -> list[float]:
+        scored = [trial.errors[split] for trial in self.trials if split in trial.errors]
+        return [worst[1] for worst in map(worst_channel, scored) if worst]
+
     def cost(self, name: str) -> float:
         return _median([trial.costs[name] for trial in self.trials if trial.costs])
 
 
-def write_reports(entries: list[Entry], title: str, out: Path) -> str:
-    """Writes comparison.csv and comparison.html; returns the table for the terminal."""
-    entries = sorted(
-        entries, key=lambda entry: np.nan_to_num(_median(entry.errors("test")), nan=9e9)
-    )
-    splits = list(dict.fromkeys(s for e in entries for trial in e.trials for s in trial.errors))
-    with replacing(out / "comparison.csv") as partial:
-        write_table(partial, _columns(entries, splits))
+class Comparison:
+    """What `compare` returns. Print it, or read `table`; `folder` has the runs and the page."""
 
-    header = ("model", *(f"{split} error" for split in splits), *(c for c, _ in _COSTS.values()))
-    rows = [_row(entry, splits) for entry in entries]
-    notes = [f"{entry.name} {entry.note}" for entry in entries if entry.note]
-    pictured = [entry for entry in entries if entry.trials and entry.trials[0].pictures]
-    template = files(__package__).joinpath("comparison.html").read_text(encoding="utf-8")
-    page = jinja2.Template(template, autoescape=True).render(
-        title=title,
-        header=header,
-        rows=rows,
-        notes=notes,
-        curves=_encoded(_curves(pictured)) if pictured else None,
-        samples={
-            e.name: [_encoded(p.read_bytes()) for p in e.trials[0].pictures] for e in pictured
-        },
-    )
-    write_text(out / "comparison.html", page)
-    return "\n".join([align([header, *rows], "<" + ">" * (len(header) - 1)), *notes])
+    def __init__(self, entries: list[Entry], folder: Path, ranked_by: str) -> None:
+        def rank(entry: Entry) -> float:
+            return np.nan_to_num(_median(entry.errors(ranked_by)), nan=np.inf)
+
+        self.entries, self.folder = sorted(entries, key=rank), folder
+        scored = (split for entry in entries for trial in entry.trials for split in trial.errors)
+        self._splits = list(dict.fromkeys([ranked_by, *scored]))
+        self._notes = [f"{entry.name} {entry.note}" for entry in self.entries if entry.note]
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """A row for each model, the best first, with the columns of comparison.csv."""
+        return pd.DataFrame(_columns(self.entries, self._splits)).set_index("model")
+
+    def __repr__(self) -> str:
+        rows = self._rows()
+        return "\n".join([align(rows, "<" + ">" * (len(rows[0]) - 1)), *self._notes])
+
+    def write(self, title: str) -> None:
+        """Writes comparison.csv and comparison.html."""
+        with replacing(self.folder / "comparison.csv") as partial:
+            write_table(partial, _columns(self.entries, self._splits))
+        header, *rows = self._rows()
+        curved = [entry for entry in self.entries if any(trial.curve for trial in entry.trials)]
+        template = files(__package__).joinpath("comparison.html").read_text(encoding="utf-8")
+        page = jinja2.Template(template, autoescape=True).render(
+            title=title,
+            header=header,
+            rows=rows,
+            notes=self._notes,
+            curves=_encoded(_curves(curved)) if curved else None,
+            samples={e.name: [*map(_encoded, e.pictures)] for e in self.entries if e.pictures},
+        )
+        write_text(self.folder / "comparison.html", page)
+
+    def _rows(self) -> list[tuple[str, ...]]:
+        """The header, then the entries."""
+        errors = {f"{s} error": [e.errors(s) for e in self.entries] for s in self._splits}
+        if any(worst := [entry.worst_channel(self._splits[0]) for entry in self.entries]):
+            errors["worst channel"] = worst
+        columns = {"model": [entry.name for entry in self.entries]}
+        columns |= {title: [*map(_with_range, column)] for title, column in errors.items()}
+        for name, (title, layout) in _COSTS.items():
+            costs = [entry.cost(name) for entry in self.entries]
+            columns[title] = ["-" if np.isnan(cost) else layout.format(cost) for cost in costs]
+        return [tuple(columns), *zip(*columns.values(), strict=True)]
 
 
 def _median(values: list[float]) -> float:
     return statistics.median(values) if values else np.nan
 
 
-def _row(entry: Entry, splits: list[str]) -> tuple[str, ...]:
-    def error(values: list[float]) -> str:
-        low, high = (percent(f(values, default=0)).removesuffix(" %") for f in (min, max))
-        return (
-            percent(_median(values)) + f" ({low} to {high})" * (len(values) > 1) if values else "-"
-        )
-
-    costs = [(entry.cost(name), layout) for name, (_, layout) in _COSTS.items()]
-    return (
-        entry.name,
-        *(error(entry.errors(split)) for split in splits),
-        *("-" if np.isnan(value) else layout.format(value) for value, layout in costs),
-    )
+def _with_range(errors: list[float]) -> str:
+    if len(errors) < 2:
+        return percent(errors[0]) if errors else "-"
+    low, high = (percent(end).removesuffix(" %") for end in (min(errors), max(errors)))
+    return f"{percent(_median(errors))} ({low} to {high})"
 
 
 def _columns(entries: list[Entry], splits: list[str]) -> dict[str, Any]:
@@ -116,6 +137,7 @@ def _columns(entries: list[Entry], splits: list[str]) -> dict[str, Any]:
         columns[f"{split}_rel_l2_min"] = [*map(min, errors)]
         columns[f"{split}_rel_l2_max"] = [*map(max, errors)]
         columns[f"{split}_rel_l1"] = [_median(entry.errors(split, "rel_l1")) for entry in entries]
+        columns[f"{split}_worst_channel"] = [_median(e.worst_channel(split)) for e in entries]
     columns |= {name: [entry.cost(name) for entry in entries] for name in _COSTS}
     columns["note"] = [entry.note for entry in entries]
     return {name: np.array(column) for name, column in columns.items()}
@@ -128,7 +150,8 @@ def _curves(entries: list[Entry]) -> bytes:
         for seed, trial in enumerate(entry.trials):
             label = None if seed else entry.name
             axes.plot(*zip(*trial.curve, strict=True), ".-", color=f"C{index}", label=label)
-    axes.legend()
+    for text in axes.legend().get_texts():
+        text.set_parse_math(False)
     axes.grid(alpha=0.3, which="both")
     figure.savefig(buffer := io.BytesIO())
     return buffer.getvalue()

@@ -1,7 +1,6 @@
 """Pictures of one sample."""
 
 import io
-import math
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +10,10 @@ from numpy.typing import NDArray
 from PIL import Image
 from torch import Tensor
 
-from ..data import Samples
+from ..data import Dataset, Samples
 from ..support.atomic import replacing
+from ..surrogate import Surrogate
+from .table import evenly_to_the_last
 
 Array = NDArray[Any]
 
@@ -21,13 +22,30 @@ MAX_FRAMES = 10
 MAX_MARKERS = 20_000
 
 
+def ranked_case(
+    surrogate: Surrogate, data: Dataset, errors: Array, rank: str
+) -> tuple[Samples, Tensor, str]:
+    """The case whose error is the "median" or the "worst" of `errors`, its answer and a title."""
+    order = np.nan_to_num(errors).argsort()
+    index = int(order[-1] if rank == "worst" else order[len(order) // 2])
+    case = surrogate.task.cases(data).item(index)
+    title = f"Sample {case.name}, of {rank} error: {errors[index]:.2%}"
+    return case, surrogate.task.predict(surrogate.predict, case)[0], title
+
+
+def picture(case: Samples, prediction: Tensor, title: str) -> bytes:
+    """A PNG of the case, at its last frame if it is in time."""
+    _draw(case, prediction, title, -1 if case.times else None).savefig(buffer := io.BytesIO())
+    return buffer.getvalue()
+
+
 def draw_case(case: Samples, prediction: Tensor, title: str, path: Path) -> None:
     """A case in time is drawn at its last frame, and animated in a GIF beside `path`."""
     if not case.times:
         _save(_draw(case, prediction, title), path)
         return
     frames = []
-    for step in range(prediction.shape[1])[:: -math.ceil(prediction.shape[1] / MAX_FRAMES)][::-1]:
+    for step in evenly_to_the_last(prediction.shape[1], MAX_FRAMES):
         caption = f"{title}; t = {case.times[step + 1]:.4g}"
         figure = _draw(case, prediction, caption, step)
         figure.savefig(buffer := io.BytesIO(), dpi=70)

@@ -1,7 +1,11 @@
 """Tables for the terminal."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
+
+from ..evaluation.errors import worst_channel
+from ..evaluation.scoring import main_split
 
 _BASELINES = {
     "training_mean": "training mean's L2",
@@ -11,7 +15,8 @@ _BASELINES = {
 
 
 def format_metrics(metrics: dict[str, Any]) -> str:
-    baselines = [key for key in _BASELINES if key in metrics["test"]]
+    main = main_split(metrics)
+    baselines = [key for key in _BASELINES if key in metrics[main]]
     rows = [("split", "field", "relative L2", "RMSE", "max error", *map(_BASELINES.get, baselines))]
     for split, scores in metrics.items():
         for name in scores.get("fields", {}):
@@ -20,12 +25,27 @@ def format_metrics(metrics: dict[str, Any]) -> str:
             channels = zip(*(field.get("channels", []) for field in each), strict=True)
             rows += [(split, f"  {name}:{i}", *_cells(*own)) for i, own in enumerate(channels)]
     table = align(rows, "<<>>>" + ">" * len(baselines))
-    table += f"\ntest error in relative L1  {percent(metrics['test']['rel_l1'])}"
-    if steps := metrics["test"].get("per_step"):
-        stride = -(-len(steps) // 10)
-        shown = [f"{i + 1}: {percent(steps[i])}" for i in range(len(steps))[::-stride][::-1]]
-        table += f"\ntest error by step  {', '.join(shown)}"
+    table += f"\n{main} error in relative L1  {percent(metrics[main]['rel_l1'])}"
+    if steps := metrics[main].get("per_step"):
+        shown = [f"{i + 1}: {percent(steps[i])}" for i in evenly_to_the_last(len(steps), 10)]
+        table += f"\n{main} error by step  {', '.join(shown)}"
     return table
+
+
+def format_error(metrics: dict[str, Any]) -> str:
+    """The one figure of a run, and the channel that it would hide."""
+    split = main_split(metrics)
+    error, worst = metrics[split]["rel_l2"], worst_channel(metrics[split])
+    line = f"{split.title()} error: {percent(error)}"
+    if worst and worst[1] > 2 * error:
+        line += f", but {percent(worst[1])} in {worst[0]}"
+    return line
+
+
+def evenly_to_the_last(count: int, most: int) -> range:
+    """At most so many evenly spaced indices, the last of `count` among them."""
+    stride = math.ceil(count / most)
+    return range((count - 1) % stride, count, stride)
 
 
 def _cells(model: dict[str, Any], *baselines: dict[str, Any]) -> list[str]:
@@ -38,7 +58,7 @@ def format_inversion(report: dict[str, Any]) -> str:
     for key, where in {"region": "in the observed region", "answer": "of the answer"}.items():
         if not (lines := report.get(key)):
             continue
-        rows = [["sensors", *lines[0]["errors"], *["covered"] * ("covered" in lines[0])]]
+        rows = [["sensors", *lines[0]["errors"]] + (["covered"] if "covered" in lines[0] else [])]
         for line in lines:
             pattern = " ".join(f"{option}={value}" for option, value in line["pattern"].items())
             scores = [errors[norm] for errors in line["errors"].values()]

@@ -1,136 +1,178 @@
-"""Several models on the same splits, seeds and budget, each trained in a process of its own."""
+"""`compare`: several models, or settings, on the same splits, seeds and budget."""
 
-import csv
 import json
+import re
 import sys
-from contextlib import suppress
-from multiprocessing import get_context
-from multiprocessing.connection import Connection
+from collections.abc import Mapping, Sequence
+from copy import deepcopy
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from .. import tasks
 from ..baselines.inputs import UnsuitableError
 from ..datasets import Splits
-from ..evaluation.classical import classical_predictors
-from ..evaluation.mean import TrainingMean
-from ..reports.comparison import Entry, Trial
-from ..support.atomic import write_json
-from ..support.interrupts import Interrupted, deferred
-from ..training.job import Job
-from . import costs
+from ..reports.comparison import Comparison, Entry
+from ..support.interrupts import Interrupted
+from ..support.paths import CONFIGS
+from ..support.plain import plain
+from ..support.presets import read_yaml
+from . import costs, trials
 from . import folder as files
-from .folder import Config
-from .scoring import errors_of, read_data
-from .training import draw_test_sample, prepare, read_training_data, train_once
+from .experiment import Experiment
+from .isolation import isolated
+from .plan import prepare, read_splits_of
+from .training import train_once
 
-COSTS = "costs.json"
-WORST = "worst.png"
+# Each name has an experiment for each of its seeds.
+Contenders = dict[str, list[Experiment]]
+
+_SHARED = ("data.", "task.", "train.minutes", "train.epochs")
 _LONGEST_REASON = 500
 
 
-def compare(contenders: dict[str, list[Config]], out: Path) -> list[Entry]:
-    """Each contender has a config for each of its seeds. All first seeds are trained first."""
-    shared = next(iter(contenders.values()))[0]
-    splits = read_training_data(shared["data"])
-    simple = _simple_entries(shared["task"], splits)
-    data = str(splits.fingerprints())
-    del splits  # each process reads its own
+def compare(
+    data: Any,
+    models: Sequence[str] | Mapping[str, Mapping[str, Any]],
+    *,
+    seeds: Sequence[int] | None = None,
+    out: files.Out | None = None,
+    isolate: bool = False,
+    **options: Any,
+) -> Comparison:
+    """Trains each model, and reports them beside the classical predictors, as `lno compare` does.
 
-    entries = {name: Entry(name) for name in contenders}
-    for turn in range(max(map(len, contenders.values()))):
-        for name, configs in contenders.items():
-            if turn >= len(configs) or entries[name].unsuitable:
-                continue
-            config = configs[turn]
-            folder = out / (f"{name}-seed{config['seed']}" if turn else name)
-            if not _is_done(folder, config, data):
-                print(f"{name}, seed {config['seed']}", file=sys.stderr, flush=True)
-                if error := _in_own_process(config, folder, data):
-                    entries[name].unsuitable = isinstance(error, UnsuitableError)
-                    entries[name].reason = str(error)
-                    continue
-            entries[name].trials.append(_read_trial(folder))
-    return [*entries.values(), *simple]
+        compare(data, ["lno", "fno"], minutes=3)
+        compare(data, {"small": {"model_options": {"n_latents": 16}}, "slow": {"lr": 5e-3}})
 
-
-def _simple_entries(task_config: Config, splits: Splits) -> list[Entry]:
-    train, val = splits.samples["train"], splits.samples["val"]
-    task = tasks.from_config(task_config).resolve(train)
-    mean = TrainingMean.fit(task.examples(train))
-    predictors: dict[str, tasks.Predictor] = {"training_mean": mean.predict}
-    predictors |= task.baselines() | classical_predictors(task, train, val)
-    entries = []
-    for name, predictor in predictors.items():
-        errors = {}
-        for split, data in splits.samples.items():
-            with suppress(UnsuitableError):
-                if split not in ("train", "val"):
-                    errors[split] = errors_of({name: predictor}, task, data)[name].summary()
-        entries += [Entry(name, [Trial(errors)])] if errors else []
-    return entries
+    Args:
+        models: Registered models or presets. Or labels, each with keywords of `train`.
+        seeds: Each model is trained once for each.
+        out: By default runs/compare-DATA. What is finished there is not trained again.
+        isolate: Train each in a process of its own. A script then needs a `__main__` guard.
+        **options: Keywords of `train`, for all models.
+    """
+    if not isinstance(models, Mapping):
+        models = {name: {"model": name} for name in models}
+    presets, contenders = read_yaml(CONFIGS / "compare.yaml")["presets"], {}
+    for label, own in models.items():
+        name = own.get("model", options.get("model", "lno"))
+        tuned = presets.get(name, {}) if isinstance(name, str) else {}
+        keywords = tuned | options | dict(own) | {"model": tuned.get("model", name)}
+        sizes = [each.get("model_options", {}) for each in (tuned, options, own)]
+        keywords["model_options"] = {**sizes[0], **sizes[1], **sizes[2]}
+        contenders[label] = for_seeds(Experiment.of(data, **keywords), seeds)
+    return contend(contenders, out, f"Comparison of {', '.join(models)}", isolate)
 
 
-def _is_done(folder: Path, config: Config, data: str) -> bool:
-    if not (files.is_finished(folder) and (folder / COSTS).exists()):
-        return False
-    return json.loads((folder / COSTS).read_bytes())["asked"] == [config, data]
+def for_seeds(experiment: Experiment, seeds: Any) -> list[Experiment]:
+    seeds = [experiment.seed] if seeds is None else plain(seeds)
+    is_list = isinstance(seeds, list | range) and all(type(seed) is int for seed in seeds)
+    if not (is_list and 0 < len(seeds) == len(set(seeds))):
+        raise ValueError(f"seeds: expected a list of different seeds, as [0,1,2], got {seeds!r}")
+    return [replace(experiment, seed=seed, model=deepcopy(experiment.model)) for seed in seeds]
 
 
-def _in_own_process(config: Config, folder: Path, data: str) -> Exception | None:
-    context = get_context("spawn")
-    receiver, sender = context.Pipe(duplex=False)
-    process = context.Process(target=_contend, args=(config, folder, data, sender), daemon=True)
-    process.start()
-    sender.close()
-    with deferred() as signals:
-        while not receiver.poll(0.2):
-            if signals:
-                process.terminate()  # it keeps a checkpoint
-        process.join()
-    if signals:
-        raise Interrupted(signals[0])
+def contend(
+    contenders: Contenders,
+    out: files.Out | None,
+    title: str,
+    isolate: bool,
+    missing: Mapping[str, str] | None = None,
+    ranked_by: str = "test",
+) -> Comparison:
+    """Trains all first seeds, then all second ones, and so on, and writes the reports.
+
+    The runs that the folder holds from earlier comparisons on the same terms are reported too.
+    `missing` has the reasons why further models could not even be set up.
+    """
+    runs = _by_folder(contenders)
+    first = next(iter(runs.values()))[1]
+    shared = read_splits_of(first)
+    if ranked_by not in shared.samples:
+        raise ValueError(f"expected {ranked_by} samples to compare on, got none")
+
+    def splits_of(experiment: Experiment) -> Splits:
+        return shared if _share_data(experiment, first) else read_splits_of(experiment)
+
+    def check_run(folder: Path) -> None:
+        is_asked = folder.name in runs
+        experiment = runs[folder.name][1] if is_asked else first
+        plan = prepare(experiment, splits_of(experiment))
+        files.check_same(folder, plan.config, plan.splits, ("",) if is_asked else _SHARED)
+
+    entries = {label: Entry(label) for label in contenders}
+    default = files.FirstFree(Path(f"runs/compare-{first.data.name}"))
+    with files.claim_collection(out or default, files.COMPARISON, check_run) as root:
+        for name, (label, experiment) in runs.items():
+            entry, folder, splits = entries[label], root / name, splits_of(experiment)
+            if not entry.unsuitable and not (folder / costs.COSTS).exists():
+                print(f"{label}, seed {experiment.seed}", file=sys.stderr, flush=True)
+                if error := _attempt(experiment, folder, splits, isolate):
+                    entry.unsuitable, entry.reason = isinstance(error, UnsuitableError), str(error)
+            if (folder / costs.COSTS).exists():
+                trials.add(entry, folder, splits, experiment.model)
+        for folder in files.runs_in(root):
+            if folder.name not in runs and (folder / costs.COSTS).exists():
+                label = re.sub(r"-seed\d+$", "", folder.name)
+                trials.add(entries.setdefault(label, Entry(label)), folder, shared)
+
+        simple = []
+        if all(_share_data(e, first) and e.task == first.task for _, e in runs.values()):
+            simple = trials.classical_entries(first.task, shared)
+        absent = [Entry(label, reason=reason) for label, reason in (missing or {}).items()]
+        comparison = Comparison([*entries.values(), *simple, *absent], root, ranked_by)
+        comparison.write(title)
+    return comparison
+
+
+def _by_folder(contenders: Contenders) -> dict[str, tuple[str, Experiment]]:
+    """Each run's label and experiment, by the name of its folder, in the order of training."""
+    runs = {}
+    for turn in range(max(map(len, contenders.values()), default=0)):
+        for label, experiments in contenders.items():
+            if turn < len(experiments):
+                name = re.sub(r"[^\w=,+.-]|^\.", "_", label)
+                name += f"-seed{experiments[turn].seed}" if turn else ""
+                runs[name] = label, experiments[turn]
+    if not 0 < len(runs) == sum(map(len, contenders.values())):
+        raise ValueError(f"expected models with distinct names, got {list(contenders)}")
+    return runs
+
+
+def _share_data(one: Experiment, other: Experiment) -> bool:
+    """Data in memory is the same only if it is the very same object."""
+
+    def key(experiment: Experiment) -> Any:
+        options = json.dumps(experiment.data.options, default=id, sort_keys=True)
+        return experiment.data.name, options, experiment.init and experiment.init.folder
+
+    return key(one) == key(other)
+
+
+def _attempt(
+    experiment: Experiment, folder: Path, splits: Splits, isolate: bool
+) -> Exception | None:
+    if not isolate:
+        return _train_and_measure(experiment, folder, splits)
     try:
-        return receiver.recv()
-    except EOFError:
-        return RuntimeError(f"its process died with status {process.exitcode}")
+        return isolated(_train_and_measure, experiment, folder)
+    except ChildProcessError as error:
+        return error
 
 
-def _contend(config: Config, folder: Path, data: str, sender: Connection) -> None:
+def _train_and_measure(
+    experiment: Experiment, folder: Path, splits: Splits | None = None
+) -> Exception | None:
+    """Returns what went wrong, so that the other models still get their turn."""
     try:
-        plan = prepare(config, read_data(config["data"], training=True))
-        surrogate, samples = train_once(plan, folder).to(plan.settings.device), plan.splits.samples
-        errors = errors_of({"": surrogate.predict}, surrogate.task, samples["test"])[""]
-        draw_test_sample(surrogate, samples["test"], errors, "worst", folder / WORST)
-        case = surrogate.task.cases(samples["test"]).item(0)
-        job = Job(plan.surrogate, plan.examples, samples["val"], plan.settings, seed=0)
-        measured = {
-            "prediction_seconds": costs.prediction_seconds(surrogate, case),
-            "step_bytes": costs.step_bytes(job),
-        }
-        write_json(folder / COSTS, measured | {"asked": [config, data]})
-        sender.send(None)
+        plan = prepare(experiment, splits)
+        train_once(plan, folder)
+        costs.measure(plan, folder)
+    except Interrupted:
+        raise
     except UnsuitableError as error:
-        sender.send(error)
-    except (Exception, KeyboardInterrupt) as error:
-        foreseen = isinstance(error, ValueError | OSError | FloatingPointError | Interrupted)
-        sender.send(RuntimeError((str(error) if foreseen else repr(error))[:_LONGEST_REASON]))
-
-
-def _read_trial(folder: Path) -> Trial:
-    metrics, measured = files.read_metrics(folder), json.loads((folder / COSTS).read_bytes())
-    training = metrics.pop("training")
-    with (folder / files.HISTORY).open(newline="") as file:
-        rows: list[dict[str, Any]] = list(csv.DictReader(file))
-    return Trial(
-        errors={split: scores for split, scores in metrics.items() if split != "val"},
-        costs={
-            "parameters": training["parameters"],
-            "training_s": training["seconds"],
-            "step_ms": 1e3 * training["seconds"] / training["step"],
-            "prediction_ms": 1e3 * measured["prediction_seconds"],
-            "peak_mb": measured["step_bytes"] / 2**20,
-        },
-        curve=[(float(row["seconds"]), float(row["val_rel_l2"] or "nan")) for row in rows],
-        pictures=[folder / files.FIGURE, folder / WORST],
-    )
+        return error
+    except Exception as error:
+        foreseen = isinstance(error, ValueError | OSError | FloatingPointError)
+        return RuntimeError((str(error) if foreseen else repr(error))[:_LONGEST_REASON])
+    return None

@@ -1,27 +1,27 @@
-"""What a trained model costs to use: time for a prediction, and memory for a training step."""
+"""What a model costs to use: time for a prediction, and memory for a training step."""
 
 import statistics
-from time import perf_counter
+from functools import partial
+from pathlib import Path
+from timeit import repeat
 
-from ..data import Samples
+import torch
+
 from ..nn.fast.private import peak_tensor_bytes
-from ..surrogate import Surrogate
-from ..training.job import Job
+from ..support.atomic import write_json
+from .plan import Plan
 
+COSTS = "costs.json"
 _REPEATS = 5
 
 
-def prediction_seconds(surrogate: Surrogate, case: Samples) -> float:
-    def once() -> float:
-        start = perf_counter()
-        surrogate.task.predict(surrogate.predict, case)
-        return perf_counter() - start
-
-    return statistics.median(once() for _ in range(_REPEATS))
-
-
-def step_bytes(job: Job) -> int:
-    """The most that a step's tensors take up at once. Unlike the process's memory, this is the
-    same in every run and on every device."""
-    batch = next(iter(job.batches)).to(job.settings.device)
-    return peak_tensor_bytes(lambda: job.gradient(batch)) or 0
+def measure(plan: Plan, folder: Path) -> None:
+    job, surrogate = plan.job(), plan.surrogate
+    *_, held_out = plan.splits.samples.values()
+    case = surrogate.task.cases(plan.splits.samples.get("test", held_out)).item(0)
+    with torch.no_grad():
+        predict = partial(surrogate.task.predict, surrogate.eval().predict, case)
+        seconds = statistics.median(repeat(predict, number=1, repeat=_REPEATS))
+    batch = next(iter(job.batches)).to(plan.settings.device)
+    step_bytes = peak_tensor_bytes(partial(job.gradient, batch))
+    write_json(folder / COSTS, {"prediction_seconds": seconds, "step_bytes": step_bytes})

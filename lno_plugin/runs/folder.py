@@ -1,31 +1,51 @@
 """What a run folder holds, and who may write to it."""
 
-import json
+import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from itertools import chain, count
+from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 from filelock import FileLock, Timeout
 
+from ..datasets import Splits
 from ..io.shared_mesh import ARRAYS, CELLS
 from ..support.atomic import PARTIAL, write_text
+from .migration import fingerprint_1
 
 CONFIG = "config.yaml"
 SPLIT = "split.json"
+SAMPLES = "samples.json"
 MEAN = "training_mean.safetensors"
 CHECKPOINT = "checkpoint.safetensors"
 HISTORY = "history.csv"
+ERRORS = "errors.csv"
 FIGURE = "prediction.png"
+LOGS = "tensorboard"
 METRICS = "metrics.json"  # written last, so it marks a finished run
-_FREE = ("out", "train.checkpoint_seconds")  # they change nothing in the result
+# These tell the two kinds of folders of runs apart.
+COMPARISON, INVERSION = "comparison.csv", "ensemble.json"
+_FREE = ("out", "logger", "train.checkpoint_seconds")  # they change nothing in the result
 _LOCK = ".lock"
-_BEFORE_TRAINING = (CONFIG, SPLIT, MEAN, ARRAYS, CELLS)
 
 Config = dict[str, Any]
+
+
+class InUse(FileExistsError):
+    def __init__(self, folder: Path, by: str) -> None:
+        super().__init__(f"out: {folder} is in use by {by}; choose another")
+
+
+class FirstFree(NamedTuple):
+    """Stands for the first of `base`, `base`-2, ... that is not in use."""
+
+    base: Path
+
+
+Out = str | os.PathLike[str] | FirstFree
 
 
 def read_config(folder: Path) -> Config:
@@ -40,79 +60,136 @@ def read_config(folder: Path) -> Config:
     return config
 
 
-def read_metrics(folder: Path) -> dict[str, Any]:
-    return json.loads((folder / METRICS).read_bytes())
-
-
 def is_finished(folder: Path) -> bool:
     return (folder / METRICS).exists()
+
+
+def runs_in(folder: Path) -> list[Path]:
+    return sorted(config.parent for config in folder.glob(f"*/{CONFIG}"))
 
 
 def check_open(folder: Path) -> None:
     """Refuses what no config could be trained into."""
     if is_finished(folder):
-        raise FileExistsError(f"out: {folder} is in use by a finished run; choose another")
+        raise InUse(folder, "a finished run")
     if not _is_empty(folder) and not (folder / CONFIG).is_file():
-        raise FileExistsError(f"out: expected a new or empty folder, but {folder} is in use")
+        raise InUse(folder, "other files")
 
 
-def check_same(folder: Path, config: Config) -> None:
+def check_same(folder: Path, config: Config, splits: Splits, only: tuple[str, ...] = ("",)) -> None:
+    """Refuses a run with other data, or with other options among those that start with `only`.
+
+    A finished run's test samples have had no say in it, so they may have changed.
+    """
     stored = read_config(folder)
-    theirs, ours = _flat(stored | {"fingerprint": None}), _flat(config | {"fingerprint": None})
-    if changed := [k for k in theirs | ours if theirs.get(k) != ours.get(k) and k not in _FREE]:
-        differences = ", ".join(f"{key}={theirs.get(key)}" for key in changed)
-        raise FileExistsError(
-            f"out: {folder} is in use by a run with {differences}; give those, or choose another"
-        )
-    if isinstance(stored["fingerprint"], dict) and stored["fingerprint"] != config["fingerprint"]:
-        raise FileExistsError(f"out: {folder} is in use by a run whose data has changed since")
+    theirs, ours = (_flat(each | {"fingerprint": None}) for each in (stored, config))
+    compared = [key for key in theirs | ours if key.startswith(only) and key not in _FREE]
+    # An option that an earlier version did not have counts as unset.
+    if changed := [key for key in compared if (theirs.get(key) or None) != (ours.get(key) or None)]:
+        raise InUse(folder, "a run with " + ", ".join(f"{k}={theirs.get(k)}" for k in changed))
+
+    before, now = stored.get("fingerprint"), config["fingerprint"]
+    if not isinstance(before, dict):
+        is_same = before == fingerprint_1(splits.samples["train"])
+    elif is_finished(folder):
+        is_same = all(before.get(split) == now.get(split) for split in ("train", "val"))
+    else:
+        is_same = before == now
+    if not is_same:
+        raise InUse(folder, "a run whose data has changed since")
 
 
 @contextmanager
-def claim(out: Path | None, config: Config) -> Iterator[Path]:
-    """Locks `out`, or the first of runs/DATA, runs/DATA-2, ... that is new or that holds an
-    unfinished run of this config. A run that fails before its first checkpoint leaves nothing."""
-    default = Path("runs") / config["data"].get("problem", config["data"]["name"])
-    numbered = (default.with_name(f"{default.name}-{n}") for n in count(2))
-    for folder in [out] if out else chain([default], numbered):
+def claim_run(out: Out, config: Config, splits: Splits) -> Iterator[Path]:
+    """A folder that is new, or that holds an unfinished run of this config on this data.
+
+    A run that fails before its first checkpoint leaves nothing.
+    """
+
+    def check(folder: Path) -> None:
+        check_open(folder)
+        if not _is_empty(folder):
+            check_same(folder, config, splits)
+
+    with _claim(out, check) as folder:
+        is_new = _is_empty(folder)
         try:
-            lock = _lock(folder, config)
-            break
-        except (FileExistsError, ValueError):
-            if out:
-                raise
-    is_new = _is_empty(folder)
+            text = yaml.safe_dump(config | {"out": str(folder)}, sort_keys=False)
+            write_text(folder / CONFIG, text)
+            yield folder
+            (folder / CHECKPOINT).unlink(missing_ok=True)
+        finally:
+            if is_new and not is_finished(folder) and not (folder / CHECKPOINT).exists():
+                shutil.rmtree(folder / LOGS, ignore_errors=True)
+                for name in (CONFIG, SPLIT, SAMPLES, MEAN, ARRAYS, CELLS):
+                    (folder / name).unlink(missing_ok=True)
+
+
+@contextmanager
+def claim_collection(out: Out, kind: str, check_run: Callable[[Path], None]) -> Iterator[Path]:
+    """A folder for several runs, of the `kind` COMPARISON or INVERSION.
+
+    `check_run` refuses a run in it that does not belong with them.
+    """
+
+    def check(folder: Path) -> None:
+        if os.path.lexists(folder) and not folder.is_dir():
+            raise InUse(folder, "other files")
+        if (folder / CONFIG).exists():
+            raise InUse(folder, "a run")
+        if any((folder / other).exists() for other in {COMPARISON, INVERSION} - {kind}):
+            raise InUse(folder, "the results of another command")
+        for run in runs_in(folder):
+            check_run(run)
+
+    with _claim(out, check) as folder:
+        yield folder
+
+
+@contextmanager
+def _claim(out: Out, check: Callable[[Path], None]) -> Iterator[Path]:
+    """Locks a folder that passes `check`, and removes it again if nothing was put there."""
+    if isinstance(out, FirstFree):
+        folder, lock = _lock_first_free(out.base, check)
+    else:
+        folder = Path(out).expanduser()
+        lock = _lock(folder, check)
     try:
         for leftover in folder.glob(f"{PARTIAL}*"):
             leftover.unlink()
-        text = yaml.safe_dump(config | {"out": str(folder)}, sort_keys=False)
-        write_text(folder / CONFIG, text)
         yield folder
-        (folder / CHECKPOINT).unlink(missing_ok=True)
     finally:
         lock.release()
         (folder / _LOCK).unlink(missing_ok=True)
-        if is_new and not is_finished(folder) and not (folder / CHECKPOINT).exists():
-            for name in _BEFORE_TRAINING:
-                (folder / name).unlink(missing_ok=True)
-            if _is_empty(folder):
-                shutil.rmtree(folder)
+        if not any(folder.iterdir()) and not folder.is_symlink():
+            folder.rmdir()
 
 
-def _lock(folder: Path, config: Config) -> FileLock:
-    def check() -> None:
-        check_open(folder)
-        if not _is_empty(folder):
-            check_same(folder, config)
+def _lock_first_free(base: Path, check: Callable[[Path], None]) -> tuple[Path, FileLock]:
+    folder, numbers = base, count(2)
+    while True:
+        try:
+            return folder, _lock(folder, check)
+        except (InUse, ValueError):
+            if not os.path.lexists(folder):  # no other number would do better
+                raise
+        folder = base.with_name(f"{base.name}-{next(numbers)}")
 
-    check()
-    folder.mkdir(parents=True, exist_ok=True)
+
+def _lock(folder: Path, check: Callable[[Path], None]) -> FileLock:
+    check(folder)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except FileExistsError as error:
+        raise NotADirectoryError(
+            f"out: cannot make {folder}: {error.filename} is no folder"
+        ) from None
     lock = FileLock(folder / _LOCK)
     try:
         lock.acquire(blocking=False)
-        check()  # another process may have come and gone
+        check(folder)  # another process may have come and gone
     except Timeout:
-        raise FileExistsError(f"out: {folder} is in use by a run that is training now") from None
+        raise InUse(folder, "a run that is training now") from None
     except BaseException:
         lock.release()
         raise
@@ -121,7 +198,7 @@ def _lock(folder: Path, config: Config) -> FileLock:
 
 def _is_empty(folder: Path) -> bool:
     if not folder.is_dir():
-        return not folder.exists()
+        return not os.path.lexists(folder)
     return all(file.name.startswith((PARTIAL, _LOCK)) for file in folder.iterdir())
 
 

@@ -1,9 +1,11 @@
-"""`lno invert`: trains the two stages and the direct models, calibrates them and scores them."""
+"""`invert`: trains the two stages and the direct models, calibrates them and scores them."""
 
 import sys
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from statistics import geometric_mean
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -14,54 +16,129 @@ from ..datasets import Splits
 from ..evaluation.classical import GappyPOD, classical_predictors
 from ..evaluation.errors import Errors
 from ..evaluation.mean import TrainingMean
+from ..evaluation.scoring import Metrics, errors_of
 from ..inference.ensemble import CHAIN, Ensemble, best_weights
 from ..inference.intervals import Calibration, sensor_counts
 from ..io.shared_mesh import shared_mesh
 from ..support.atomic import write_json
-from ..tasks import Predictor, Sensors, from_config
+from ..tasks import Predictor, Sensors
 from ..training.settings import choose_device
-from .folder import MEAN, Config, read_metrics
-from .scoring import Metrics, errors_of
-from .training import prepare, read_training_data, train_once
+from . import folder as files
+from .experiment import Experiment
+from .plan import prepare, read_splits_of
+from .training import train_once
 
 REPORT = "inversion.json"
+# What each model changes in the task.
+STAGES: dict[str, dict[str, Any]] = {
+    "direct": {},
+    "completer": {"answer": "region", "faces": []},
+    "propagator": {"share": 1.0, "strides": None, "sensors": None, "noise": 0.0, "dropout": 0.0},
+}
 _CALIBRATED_SHARES = 5
 
 
+@dataclass(frozen=True)
+class Committee:
+    """Which models `invert` trains, and how it reports on them.
+
+    Attributes:
+        members: Direct models from the sensors to the answer, each with its own seed.
+        two_stage: Also a completer and a propagator; "auto": wherever they apply.
+        coverage: The share of true values that the intervals are to hold.
+        patterns: The sensors to report on, as [{"share": 0.1}, {"strides": [4, 4]}].
+    """
+
+    members: int = 3
+    two_stage: bool | str = "auto"
+    coverage: float = 0.9
+    patterns: list[dict[str, Any]] | None = None
+
+    def __post_init__(self) -> None:
+        if type(self.members) is not int or not 1 <= self.members <= 100:
+            raise ValueError(f"members: expected an integer from 1 to 100, got {self.members!r}")
+        if not isinstance(self.coverage, float) or not 0 < self.coverage < 1:
+            raise ValueError(f"coverage: expected a share between 0 and 1, got {self.coverage!r}")
+        if self.two_stage not in ("auto", True, False):
+            raise ValueError(f"two_stage: expected auto, true or false, got {self.two_stage!r}")
+
+
+class Inversion(NamedTuple):
+    """What `invert` returns: the ensemble, the errors for each pattern, and their folder."""
+
+    model: Ensemble
+    metrics: Metrics
+    folder: Path
+
+
 def invert(
-    configs: dict[str, Config],
-    out: Path,
-    members: int,
-    two_stage: bool | str,
-    coverage: float,
-    patterns: list[dict[str, Any]] | None,
-) -> Metrics:
-    """`configs` are those of the direct model, the completer and the propagator."""
-    if type(members) is not int or not 1 <= members <= 100:
-        raise ValueError(f"members: expected an integer from 1 to 100, got {members!r}")
-    if type(coverage) is not float or not 0 < coverage < 1:
-        raise ValueError(f"coverage: expected a share between 0 and 1, got {coverage!r}")
-    direct = configs["direct"]
-    splits = read_training_data(direct["data"])
-    task = Sensors.of(from_config(direct["task"])).resolve(splits.samples["train"])
-    patterns = _checked_patterns(patterns, task)
+    data: Any,
+    *,
+    task: Sensors | None = None,
+    stages: Mapping[str, Mapping[str, Any]] | None = None,
+    out: files.Out | None = None,
+    **options: Any,
+) -> Inversion:
+    """Trains models that answer from a few sensors, with error bars, as `lno invert` does.
 
-    runs = {f"direct-{i + 1}" if i else "direct": i for i in range(members)}
-    queue = {name: direct | {"seed": direct["seed"] + i} for name, i in runs.items()}
-    names = list(queue)
-    if _has_two_stages(two_stage, task, splits.samples["train"]):
-        queue = {name: configs[name] for name in ("completer", "propagator")} | queue
-        names.append(CHAIN)
-    for name, config in queue.items():
-        print(name, file=sys.stderr, flush=True)
-        train_once(prepare(config, splits), out / name)
+    Args:
+        task: Where the sensors are, and what is to be recovered.
+        stages: Keywords of `train` for the "direct" models, the "completer" or the "propagator".
+        out: By default runs/invert-DATA. What is finished there is not trained again.
+        **options: `members`, `two_stage`, `coverage` and `patterns` (see `Committee`), and
+            keywords of `train` for all models.
+    """
+    task, stages = Sensors.of(task or Sensors()), stages or {}
+    if unknown := sorted(stages.keys() - STAGES.keys()):
+        raise ValueError(f"stages: expected some of {', '.join(STAGES)}, got {unknown}")
+    own = {each.name: options.pop(each.name) for each in fields(Committee) if each.name in options}
+    experiments = {}
+    for name, changes in STAGES.items():
+        keywords = {"task": replace(task, **changes), **options, **stages.get(name, {})}
+        experiments[name] = Experiment.of(data, **keywords)
+    return train_committee(experiments, Committee(**own), out)
 
-    ensemble = Ensemble(out, dict.fromkeys(names, 1.0), choose_device(direct["train"]["device"]))
-    _calibrate(ensemble, splits.samples["val"], coverage, direct["train"]["loss"])
-    ensemble.save()
-    report = _report(ensemble, splits, patterns) | {"norm": f"rel_{direct['train']['loss']}"}
-    write_json(out / REPORT, report)
-    return report
+
+def train_committee(
+    stages: Mapping[str, Experiment], committee: Committee, out: files.Out | None
+) -> Inversion:
+    """`stages` has an experiment for each of `STAGES`."""
+    direct = stages["direct"]
+    if any(stage.init or not isinstance(stage.model, str) for stage in stages.values()):
+        raise ValueError("expected registered models, and no init, for an inversion")
+    splits = read_splits_of(direct)
+    if not splits.samples.keys() >= {"val", "test"}:
+        raise ValueError("expected validation samples to calibrate on, and test samples")
+    task = Sensors.of(direct.task).resolve(splits.samples["train"])
+    patterns = _checked_patterns(committee.patterns, task)
+
+    runs = {"direct": direct}
+    for number in range(2, committee.members + 1):
+        runs[f"direct-{number}"] = replace(direct, seed=direct.seed + number - 1)
+    members = list(runs)
+    if _has_two_stages(committee.two_stage, task, splits.samples["train"]):
+        runs = {name: stages[name] for name in ("completer", "propagator")} | runs
+        members.append(CHAIN)
+
+    def check_run(folder: Path) -> None:
+        compared = ("",) if folder.name in runs else ("data.",)
+        files.check_same(
+            folder, prepare(runs.get(folder.name, direct), splits).config, splits, compared
+        )
+
+    default = files.FirstFree(Path(f"runs/invert-{direct.data.name}"))
+    norm = "l1" if direct.settings.loss == "l1" else "l2"
+    with files.claim_collection(out or default, files.INVERSION, check_run) as folder:
+        for name, experiment in runs.items():
+            print(name, file=sys.stderr, flush=True)
+            train_once(prepare(experiment, splits), folder / name)
+        ensemble = Ensemble(folder, dict.fromkeys(members, 1.0))
+        ensemble.to(choose_device(direct.settings.device))
+        _calibrate(ensemble, splits.samples["val"], committee.coverage, norm)
+        ensemble.save()
+        report = _report(ensemble, splits, patterns) | {"norm": f"rel_{norm}"}
+        write_json(folder / REPORT, report)
+    return Inversion(ensemble.cpu(), report, folder)
 
 
 def _checked_patterns(patterns: Any, task: Sensors) -> list[dict[str, Any]]:
@@ -82,8 +159,6 @@ def _shares(task: Sensors, count: int) -> list[float]:
 
 
 def _has_two_stages(asked: bool | str, task: Sensors, train: Dataset) -> bool:
-    if asked not in ("auto", True, False):
-        raise ValueError(f"two_stage: expected auto, true or false, got {asked!r}")
     possible = bool(
         task.region
         and task.answer != "region"
@@ -129,7 +204,7 @@ def _report(ensemble: Ensemble, splits: Splits, patterns: list[dict[str, Any]]) 
     train, val, test = (splits.samples[name] for name in ("train", "val", "test"))
     task, chain = Sensors.of(ensemble.first.task), ensemble.chain
     references = classical_predictors(task, train, val)
-    mean = {"training_mean": TrainingMean.load(ensemble.folder / "direct" / MEAN).predict}
+    mean = {"training_mean": TrainingMean.load(ensemble.folder / "direct" / files.MEAN).predict}
 
     def beside(own: Sensors) -> dict[str, Predictor]:
         if isinstance(pod := references.get("gappy_pod"), GappyPOD):
@@ -143,12 +218,13 @@ def _report(ensemble: Ensemble, splits: Splits, patterns: list[dict[str, Any]]) 
             _row(ensemble, beside(own) | mean, own, test) | {"pattern": pattern}
         )
     if chain:
-        report["propagator"] = read_metrics(ensemble.folder / "propagator")["test"]
+        from_the_true_region = errors_of(chain.propagator.predict, chain.propagator.task, test)
+        report["propagator"] = from_the_true_region.summary()
         report["region"] = []
         for pattern in patterns:
             own = Sensors.of(chain.completer.task).with_pattern(pattern)
-            errors = errors_of({"completer": chain.completer.predict} | beside(own), own, test)
-            summaries = {name: each.summary() for name, each in errors.items()}
+            predictors = {"completer": chain.completer.predict} | beside(own)
+            summaries = {name: errors_of(f, own, test).summary() for name, f in predictors.items()}
             report["region"].append({"errors": summaries, "pattern": pattern})
     return report
 

@@ -1,160 +1,156 @@
-"""From a config to a finished run folder."""
+"""`train`: from data to a finished run."""
 
-import csv
-import io
-import json
-import warnings
+import sys
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import asdict
+from copy import deepcopy
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
+import pandas as pd
 import torch
+from torch import nn
 
-from .. import tasks
-from ..data import Dataset
-from ..datasets import Splits
-from ..datasets.audit import rescaled_targets
-from ..evaluation.errors import Errors
 from ..evaluation.mean import TrainingMean
-from ..io.shared_mesh import save_shared_mesh
-from ..reports.figure import draw_case
+from ..evaluation.scoring import by_sample, score
 from ..support import registry
-from ..support.atomic import write_json, write_text
-from ..surrogate import Surrogate, saving
-from ..training import sizing
+from ..surrogate import saving
+from ..tasks import Task
 from ..training.job import Job
-from ..training.ranks import Ranks, join
-from ..training.settings import Settings, choose_device
+from ..training.loggers import LOGGERS
+from ..training.own_loss import Loss
+from ..training.progress import Callback
+from ..training.validation import Validation
 from . import folder as files
-from .folder import Config
-from .scoring import Metrics, check_fit, read_data, score
+from .experiment import Experiment
+from .plan import Plan, prepare
+from .run import AnyRun, Run
 
 
-class Plan(NamedTuple):
-    """A run that is ready to start. Its config has nothing left automatic."""
+def train(
+    data: Any = None,
+    *,
+    val: Any = None,
+    test: Any = None,
+    minutes: float | None = None,
+    epochs: int | None = None,
+    model: str | nn.Module | None = None,
+    model_options: Mapping[str, Any] | None = None,
+    task: Task | str | None = None,
+    init: AnyRun | None = None,
+    loss: str | Loss | None = None,
+    callbacks: Sequence[Callback] = (),
+    seed: int = 0,
+    out: files.Out | None = None,
+    **options: Any,
+) -> Run:
+    """Trains a model and scores it, as `lno train` does.
 
-    config: Config
-    splits: Splits
-    examples: Dataset
-    surrogate: Surrogate
-    settings: Settings
-    ranks: Ranks
+        run = train({"pos": pos, "x": x, "y": y}, minutes=2)
+        run.metrics["test"]["rel_l2"], run.model(x, pos)
 
-
-def train(config: Config) -> tuple[Path, Metrics | None]:
-    """Train as a composed configs/train.yaml says, or carry on with that. Returns the run folder,
-    and its metrics on the first rank."""
-    out = None if config["out"] is None else Path(str(config["out"])).expanduser()
-    if out:
-        files.check_open(out)
-    return carry_out(prepare(config), out)
-
-
-def prepare(config: Config, splits: Splits | None = None) -> Plan:
-    settings, seed = Settings(**config["train"]), config["seed"]
-    if type(seed) is not int or seed < 0:
-        raise ValueError(f"seed: expected an integer of 0 or more, got {seed!r}")
-    task = tasks.from_config(config["task"])
-    registry.find("trainer", config["trainer"])
-    ranks = join(choose_device(settings.device), by_points=settings.parallel == "points")
-
-    splits = splits or read_training_data(config["data"])
-    task = task.resolve(splits.samples["train"])
-    examples = task.examples(splits.samples["train"])
-    options = dict(config["model"])
-    if (name := options.pop("name")) in sizing.RULES:
-        options = sizing.RULES[name](examples, task, settings, options)
-    torch.manual_seed(seed)
-    surrogate = Surrogate.for_examples(
-        examples, name, options=options, layout=splits.layout, task=tasks.to_config(task)
-    )
-    check_fit(surrogate, splits)
-    settings = settings.resolve(examples, surrogate)
-    resolved = config | {
-        "data": config["data"] | splits.resolved,
-        "model": {"name": name} | surrogate.description.options,
-        "train": asdict(settings),
-        "fingerprint": splits.fingerprints(),
-    }
-    return Plan(json.loads(json.dumps(resolved)), splits, examples, surrogate, settings, ranks)
-
-
-def read_training_data(data: Config) -> Splits:
-    splits = read_data(data, training=True)
-    for leak in rescaled_targets(splits):
-        warnings.warn(leak, stacklevel=2)
-    return splits
+    Args:
+        data: A dict of arrays or tensors by their standard names; a sequence with such a dict, or
+            a PyTorch Geometric graph, for each sample; a path or a list of paths; or a `dataset`.
+        val, test: Likewise. What is not given is held out of `data`.
+        minutes, epochs: The budget; 2 minutes if neither is given.
+        model: A registered name, by default "lno". Or a module with the calls of `Operator`, which
+            is trained in place, on standardised values and positions in the unit box.
+        model_options: For a name, such as {"n_latents": 128}.
+        task: `Steady()` by default, `Rollout(...)`, `SpaceTime(...)`, `Sensors(...)`, or a name.
+        init: A finished run, or its folder, to go on from: on `data`, or else on its own. Its
+            model, task and scaling are kept, and the samples that it held out stay held out.
+        loss: "l2" by default; see `Settings`.
+        callbacks: Each is called with a `Step` after every step.
+        seed: For the initial weights and the order of the samples.
+        out: A new folder, or that of an interrupted run to carry on with. Without it, nothing is
+            written until `Run.save`.
+        **options: The other fields of `Settings`, such as `lr`; options of the data, such as
+            `targets` or `val_size`; `preset="paper"`; `logger="tensorboard"`; `trainer`.
+    """
+    named = {"val": val, "test": test, "minutes": minutes, "epochs": epochs, "loss": loss}
+    named |= {"model": model, "model_options": model_options, "task": task, "init": init}
+    options |= {name: value for name, value in named.items() if value is not None}
+    experiment = Experiment.of(data, callbacks=callbacks, seed=seed, **options)
+    if experiment.logger and out is None:
+        raise ValueError(f"logger={experiment.logger}: expected a folder as out, got none")
+    if out is not None and not isinstance(out, files.FirstFree):
+        files.check_open(Path(out).expanduser())  # before any data is read
+    with torch.random.fork_rng(devices=[]):
+        return execute(prepare(experiment), out)
 
 
-def carry_out(plan: Plan, out: Path | None) -> tuple[Path, Metrics | None]:
-    config, splits, examples, surrogate, settings, ranks = plan
+def execute(plan: Plan, out: files.Out | None) -> Run:
+    """Trains, or carries on. Only the first rank writes, and only its run has metrics."""
+    run = Run(plan.surrogate, plan.config, TrainingMean.fit(plan.examples), plan.splits, plan.uses)
+    is_first, callbacks = plan.ranks.rank == 0, list(plan.experiment.callbacks)
     with ExitStack() as stack:
-        if is_first := ranks.rank == 0:
-            out = stack.enter_context(files.claim(out, config))
-            mean = _write_what_the_data_gives(plan, out)
-        folder = Path(ranks.from_first(str(out)))
-        job = Job(surrogate, examples, splits.samples["val"], settings, config["seed"], ranks)
-        job.keep_checkpoints(folder / files.CHECKPOINT, partial(saving.save, surrogate, folder))
-        try:
-            _fit(job, config["trainer"])
-        except FloatingPointError as error:
-            if not (is_first and job.progress.history):
-                raise
-            saving.save(surrogate, folder)
-            raise FloatingPointError(f"{error}. {folder} holds the best model so far") from None
-        return folder, _finish(job, mean, splits, folder) if is_first else None
+        if out is not None and is_first:
+            run.folder = stack.enter_context(files.claim_run(out, plan.config, plan.splits))
+            run.write_start(run.folder)
+            if logger := plan.experiment.logger:
+                callbacks.append(stack.enter_context(LOGGERS[logger](run.folder / files.LOGS)))
+        job = plan.job(callbacks)
+        if out is not None:
+            run.folder = Path(plan.ranks.from_first(str(run.folder)))
+            publish = partial(saving.save, plan.surrogate, run.folder)
+            job.keep_checkpoints(run.folder / files.CHECKPOINT, publish)
+        _fit(job, plan.experiment.trainer, run.folder if is_first else None)
+        if is_first:
+            _finish(run, plan, job)
+    return run
 
 
-def train_once(plan: Plan, folder: Path) -> Surrogate:
-    """The plan's trained model. If it is in `folder` already, nothing is trained."""
+def train_once(plan: Plan, folder: Path) -> None:
+    """Nothing is trained if `folder` holds the plan's finished run already."""
     if files.is_finished(folder):
-        files.check_same(folder, plan.config)
+        files.check_same(folder, plan.config, plan.splits)
     else:
-        carry_out(plan, folder)
-    return saving.load(folder)
+        execute(plan, folder)
 
 
-def _fit(job: Job, trainer: str) -> None:
+def _fit(job: Job, trainer: str, folder: Path | None) -> None:
     if job.done:  # it was stopped between its last step and its scores
         with job:
             return
-    registry.find("trainer", trainer)(job)
+    try:
+        registry.find("trainer", trainer)(job)
+    except FloatingPointError as error:
+        if not (folder and (folder / files.CHECKPOINT).exists()):
+            raise
+        if job.progress.best_losses:
+            saving.save(job.surrogate, folder)
+        raise FloatingPointError(f"{error}. {folder} holds the best model so far") from None
 
 
-def _write_what_the_data_gives(plan: Plan, folder: Path) -> TrainingMean:
-    """Before training, so that an unfinished run can be evaluated and can predict."""
-    if plan.splits.members:
-        write_text(folder / files.SPLIT, json.dumps(plan.splits.members))
-    save_shared_mesh(plan.splits.samples["train"], folder)
-    mean = TrainingMean.fit(plan.examples)
-    mean.save(folder / files.MEAN)
-    return mean
+def _finish(run: Run, plan: Plan, job: Job) -> None:
+    if _is_worse_than_at_the_start(plan):
+        assert plan.experiment.init
+        print("Validation got no better, so the weights of init are kept", file=sys.stderr)
+        plan.surrogate.model.load_state_dict(plan.experiment.init.model.model.state_dict())
+    # A copy, so that a module of the caller's own is not frozen under their hands.
+    run.model = deepcopy(plan.surrogate).requires_grad_(False)
+
+    samples = plan.splits.samples
+    held_out = {name: data for name, data in samples.items() if name != "train"}
+    run.metrics, errors = score(run.model, run.mean, held_out or samples)
+    run.errors, run.history = by_sample(errors, samples), pd.DataFrame(job.progress.history)
+    last = job.progress.history[-1]
+    run.metrics["training"] = {key: last[key] for key in ("seconds", "epoch", "step")}
+    run.metrics["training"]["parameters"] = sum(p.numel() for p in run.model.parameters())
+    run.model.cpu()
+    if run.folder:
+        run.write_end(run.folder)
 
 
-def _finish(job: Job, mean: TrainingMean, splits: Splits, folder: Path) -> Metrics:
-    surrogate, history = job.surrogate, job.progress.history
-    saving.save(surrogate, folder)
-    writer = csv.DictWriter(table := io.StringIO(), history[0], lineterminator="\n")
-    writer.writeheader()
-    writer.writerows(history)
-    write_text(folder / files.HISTORY, table.getvalue())
-
-    metrics, errors = score(surrogate, mean, splits)
-    draw_test_sample(surrogate, splits.samples["test"], errors, "median", folder / files.FIGURE)
-    metrics["training"] = {key: history[-1][key] for key in ("seconds", "epoch", "step")}
-    metrics["training"]["parameters"] = sum(p.numel() for p in surrogate.parameters())
-    write_json(folder / files.METRICS, metrics)
-    return metrics
-
-
-def draw_test_sample(
-    surrogate: Surrogate, test: Dataset, errors: Errors, which: str, path: Path
-) -> None:
-    """`which` is "median" or "worst"."""
-    each = errors.per_sample
-    index = int(each.nan_to_num(0, torch.inf).argsort()[-1 if which == "worst" else len(each) // 2])
-    case = surrogate.task.cases(test).item(index)
-    title = f"Test sample {case.name or index}, of {which} error: {each[index]:.2%}"
-    draw_case(case, surrogate.task.predict(surrogate.predict, case)[0], title, path)
+def _is_worse_than_at_the_start(plan: Plan) -> bool:
+    """By the validation error that is reported or, with a loss of one's own, by that loss."""
+    earlier, val = plan.experiment.init, plan.splits.samples.get("val")
+    if not (earlier and val):
+        return False
+    start = deepcopy(earlier.model).to(plan.settings.device)
+    before, after = (Validation(s, val, plan.settings).score() for s in (start, plan.surrogate))
+    if callable(plan.settings.loss) or before.rel_l2 is None or after.rel_l2 is None:
+        return after.loss > before.loss
+    return after.rel_l2 > before.rel_l2

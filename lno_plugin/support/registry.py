@@ -28,6 +28,14 @@ def find(kind: Kind, name: str) -> Callable[..., Any]:
         ) from error
 
 
+def name_of(kind: Kind, factory: type) -> str:
+    """The name that a class is registered under; empty if it is not."""
+    for entry in entry_points(group=f"lno_plugin.{kind}s"):
+        if entry.attr == factory.__name__ and entry.load() is factory:
+            return entry.name
+    return ""
+
+
 def options(kind: Kind, name: str) -> dict[str, Any]:
     """The factory's arguments that a config can hold, with their defaults."""
     return {

@@ -3,7 +3,9 @@
 import json
 import logging
 import warnings
+from copy import deepcopy
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -17,13 +19,19 @@ from ..support.extras import require
 from .model import Surrogate
 
 # Any sizes above 1 that differ from each other will do.
-_TRACED = {"batch": 3, "points": 11, "queries": 7}
+_TRACED: dict[str | int, Any] = {"batch": 3, "points": 11, "queries": 7}
 
 Shape = tuple[str | int, ...]
 
 
-def export(surrogate: Surrogate, path: Path, dtype: str = "auto") -> dict[str, Shape]:
-    """Returns the shapes of the program's inputs, in order, and of its output `y`."""
+class Signature(NamedTuple):
+    """A program's precision, and the shapes of its inputs, in order, and of its output `y`."""
+
+    dtype: str
+    shapes: dict[str, Shape]
+
+
+def export(surrogate: Surrogate, path: Path, dtype: str) -> Signature:
     write = by_suffix({".onnx": _write_onnx, ".pt2": _write_program}, path)
     if not isinstance(surrogate.model, LNO):
         raise ValueError(
@@ -31,21 +39,23 @@ def export(surrogate: Surrogate, path: Path, dtype: str = "auto") -> dict[str, S
         )
     precision = _precision(surrogate, dtype)
     shapes = _input_shapes(surrogate)
-    example = tuple(
-        torch.ones([_TRACED[a] if isinstance(a, str) else a for a in shape], dtype=precision)
+    sizes = [[_TRACED.get(axis, axis) for axis in shape] for shape in shapes.values()]
+    example = tuple(torch.ones(size, dtype=getattr(torch, precision)) for size in sizes)
+    dims = {name: Dim(str(name)) for name in _TRACED}
+    axes = tuple(
+        {index: dims[axis] for index, axis in enumerate(shape) if axis in dims}
         for shape in shapes.values()
     )
-    dims = {name: Dim(name) for name in _TRACED}
-    axes = tuple({i: dims[str(a)] for i, a in enumerate(s) if a in dims} for s in shapes.values())
     with warnings.catch_warnings(), replacing(path) as partial:
         warnings.simplefilter("ignore")  # the exporters' own deprecations
-        module = _Program(surrogate, list(shapes)).eval()
+        module = _Program(deepcopy(surrogate), list(shapes)).eval()
         program = torch.export.export(module, example, dynamic_shapes=(axes,))
         write(program, partial, shapes, json.dumps(surrogate.description.fields))
-    return shapes | {"y": ("batch", "queries", surrogate.description.channels["out_channels"])}
+    output = "batch", "queries", surrogate.description.channels["out_channels"]
+    return Signature(precision, shapes | {"y": output})
 
 
-def _precision(surrogate: Surrogate, dtype: str) -> torch.dtype:
+def _precision(surrogate: Surrogate, dtype: str) -> str:
     if dtype not in ("auto", "float32", "float64"):
         raise ValueError(f"dtype: expected auto, float32 or float64, got {dtype!r}")
     offset = [name for name, scaler in surrogate.scalers.items() if scaler.needs_double]
@@ -53,7 +63,7 @@ def _precision(surrogate: Surrogate, dtype: str) -> torch.dtype:
         raise ValueError(
             f"dtype: expected float64, as float32 cannot hold the offset of {offset[0]}"
         )
-    return torch.float64 if offset or dtype == "float64" else torch.float32
+    return "float64" if offset or dtype == "float64" else "float32"
 
 
 def _input_shapes(surrogate: Surrogate) -> dict[str, Shape]:

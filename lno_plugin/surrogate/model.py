@@ -2,23 +2,20 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from .. import tasks
-from ..data import Dataset, Samples
+from ..data import Samples
 from ..data.checks import check_values
 from ..data.samples import SIZE_OF
-from ..data.scaling import Scaler, fit_scalers, scaler_of, varying_axes, warn_if_unfamiliar
+from ..data.scaling import Scaler, scaler_of, warn_if_unfamiliar
 from ..io import Layout
 from ..nn.shapes import check_shapes
 from ..support import registry
-
-_SAMPLES_FOR_TOKENS = 16
-_POINTS_FOR_TOKENS = 1024
 
 
 @dataclass(frozen=True)
@@ -26,7 +23,7 @@ class Description:
     """All that it takes to build a surrogate again, as plain data.
 
     Attributes:
-        name: The model's name in the registry.
+        name: The model's name in the registry; empty for a module that has none.
         channels: The sizes that the data dictates.
         axes: The coordinates that the model sees; the others are constant.
         options: The model's other arguments.
@@ -45,19 +42,23 @@ class Description:
 
 
 class Surrogate(nn.Module):
-    """Has the calls of `LNO`, in the data's own units. Takes NumPy arrays too, and checks values.
+    """A trained operator in the data's own units, with the calls of `LNO`.
 
-    The output is float64 where the positions are, or where the targets have a large offset;
-    otherwise it is in the model's precision.
+    It takes NumPy arrays and lists too, and checks their values. If all training samples shared
+    one mesh, `pos` may be left out: `model(params=[[1.5]])`. The output is float64 where the
+    positions are, or where the targets have a large offset; otherwise it is in the model's
+    precision.
+
+    Attributes:
+        model: The operator itself, which sees standardised values and the unit box.
+        mesh: The `pos`, `query` and `weights` that the training samples shared, if any.
     """
 
-    def __init__(self, description: Description) -> None:
+    def __init__(self, description: Description, model: nn.Module | None = None) -> None:
         super().__init__()
         channels = description.channels
-        sizes = registry.accepted(
-            registry.find("model", description.name), channels | {"pos_dim": len(description.axes)}
-        )
-        self.model = registry.create("model", description.name, **description.options | sizes)
+        self.model: Any = _build(description) if model is None else model
+        self.mesh: dict[str, Tensor] = {}
         resolved = getattr(self.model, "arguments", description.options)
         options = {key: value for key, value in resolved.items() if key not in channels}
         self.description = replace(description, options=options)
@@ -65,19 +66,6 @@ class Surrogate(nn.Module):
         self.scalers: Mapping[str, Scaler] = nn.ModuleDict(  # type: ignore[assignment]
             {name: Scaler(channels[size]) for name, size in SIZE_OF.items() if channels[size]}
         )
-
-    @classmethod
-    def for_examples(cls, examples: Dataset, name: str, **described: Any) -> Self:
-        """An untrained surrogate whose sizes and normalisation fit the training examples."""
-        first, scalers = examples[[0]], fit_scalers(examples.batches())
-        scalers["y"].shrink_constants(first.fields)
-        axes = varying_axes(scalers["pos"])
-        surrogate = cls(Description(name, first.channels, axes, fields=first.fields, **described))
-        for key, scaler in scalers.items():
-            surrogate.scalers[key].load_state_dict(scaler.state_dict())
-        if spread_tokens := getattr(surrogate.model, "spread_tokens", None):
-            spread_tokens(scalers["pos"](_some_positions(examples))[:, axes])
-        return surrogate
 
     @property
     def device(self) -> torch.device:
@@ -87,33 +75,60 @@ class Surrogate(nn.Module):
     def needs_weights(self) -> bool:
         return bool(self.description.layout.weights) and not self.task.from_readings
 
-    def forward(self, x: Any, pos: Any, query: Any = None, **keywords: Any) -> Tensor:
-        return self.unchecked(self._checked(x=x, pos=pos, query=query, **keywords))
+    def forward(self, x: Any = None, pos: Any = None, query: Any = None, **keywords: Any) -> Tensor:
+        """The fields (B, Q, channels) at `query`, or else at `pos`."""
+        return self.unchecked(self.batch_of(**self._on_mesh(pos, query, keywords), x=x))
 
     def encode(self, x: Any, pos: Any, **keywords: Any) -> Tensor:
-        batch = self._checked(x=x, pos=pos, **keywords)
-        return self.model.encode(**{"x": None} | self._scaled(batch))
+        """All that `decode` needs to know of the samples, whatever their number of points."""
+        batch = self.batch_of(x=x, pos=pos, **keywords)
+        return self._ability("encode")(**{"x": None} | self._scaled(batch))
 
     def decode(self, latent: Tensor, query: Any, **keywords: Any) -> Tensor:
-        batch = self._checked(query=query, **keywords)
-        return self._in_units(self.model.decode(latent, **self._scaled(batch)), batch)
+        """The fields at `query`, from the result of `encode`."""
+        batch = self.batch_of(query=query, **keywords)
+        return self._in_units(self._ability("decode")(latent, **self._scaled(batch)), batch)
 
-    def bind(self, pos: Any, query: Any = None, **keywords: Any) -> Callable[..., Tensor]:
-        mesh = self._checked(pos=pos, query=query, **keywords)
-        bound = self.model.bind(**self._scaled(mesh))
+    def bind(self, pos: Any = None, query: Any = None, **keywords: Any) -> Callable[..., Tensor]:
+        """`predict(x, params=, query_features=)`, with the work on this mesh done once."""
+        mesh = self.batch_of(**self._on_mesh(pos, query, keywords))
+        bound = self._ability("bind")(**self._scaled(mesh))
 
         def predict(x: Any = None, **keywords: Any) -> Tensor:
-            batch = self._checked(**mesh.tensors, x=x, **keywords)
+            batch = self.batch_of(**mesh.tensors, x=x, **keywords)
             own = batch.updated(**dict.fromkeys(mesh.tensors))
             return self._in_units(bound(**self._scaled(own)), batch)
 
         return predict
 
+    def rollout(
+        self,
+        frames: Any = None,
+        pos: Any = None,
+        query: Any = None,
+        *,
+        steps: int | None = None,
+        **keywords: Any,
+    ) -> Tensor:
+        """For a task in time: the next frames (B, steps, Q, channels), by default as many as in
+        training, after the observed `frames` (B, window, N, channels), spaced as in training."""
+        task = self.task.with_steps(steps or self.task.n_frames)
+        item = _batch(self._on_mesh(pos, query, keywords), self.device)
+        if (y := as_tensor(frames, self.device)) is not None:
+            channels = sum(self.description.fields.values())
+            if y.shape[2:] != (item.tensors["pos"].shape[1], channels):
+                raise ValueError(
+                    f"frames: expected (batch, frames, points, {channels=}), got {(*y.shape,)}"
+                )
+            item = replace(item.updated(y=y.transpose(1, 2)), times=tuple(range(y.shape[1])))
+        case = task.new_case(item)
+        self.batch_of(**task.posed(case).tensors)
+        return task.predict(self.unchecked, case).transpose(1, 2)
+
     def unchecked(self, batch: Samples) -> Tensor:
         """`forward` for a batch that a reader has checked already."""
         return self._in_units(self.model(**{"x": None} | self._scaled(batch)), batch)
 
-    @torch.no_grad()
     def predict(self, batch: Samples) -> Tensor:
         """`unchecked` on the model's device, with the result on the CPU."""
         inputs = batch.updated(y=None).to(self.device)
@@ -124,7 +139,8 @@ class Surrogate(nn.Module):
         self._check_shapes(batch.inputs)
         warn_if_unfamiliar(batch, self.scalers)
 
-    def _checked(self, **inputs: Any) -> Samples:
+    def batch_of(self, **inputs: Any) -> Samples:
+        """The arguments of a call as one batch, with their shapes and values checked."""
         tensors = {name: as_tensor(value, self.device) for name, value in inputs.items()}
         self._check_shapes(tensors)
         if self.needs_weights and "pos" in tensors and tensors.get("weights") is None:
@@ -132,16 +148,23 @@ class Surrogate(nn.Module):
                 "weights: expected quadrature weights, as in training, got None; "
                 "for evenly spread points, pass ones"
             )
-        batch = Samples(
-            {
-                name: t[None] if t.ndim == {"pos": 2, "query": 2, "weights": 1}.get(name) else t
-                for name, t in tensors.items()
-                if t is not None
-            }
-        )
+        batch = _batch(tensors, self.device)
         check_values(batch)
         warn_if_unfamiliar(batch, self.scalers)
         return batch
+
+    def _on_mesh(self, pos: Any, query: Any, keywords: dict[str, Any]) -> dict[str, Any]:
+        """The arguments, with the training samples' mesh if they bring no points."""
+        if pos is not None:
+            return {"pos": pos, "query": query} | keywords
+        if not self.mesh or self.task.from_readings:
+            raise ValueError("pos: expected positions, as the training samples shared none")
+        return self.mesh | ({} if query is None else {"query": query}) | keywords
+
+    def _ability(self, name: str) -> Callable[..., Any]:
+        if not hasattr(self.model, name):
+            raise ValueError(f"{type(self.model).__name__} has no {name}; call the model itself")
+        return getattr(self.model, name)
 
     def _check_shapes(self, inputs: Mapping[str, Tensor | None]) -> None:
         # Before scaling, which would broadcast one channel to as many as the model wants.
@@ -161,9 +184,34 @@ class Surrogate(nn.Module):
         return scaled
 
     def _in_units(self, u: Tensor, batch: Samples) -> Tensor:
+        channels = self.description.channels["out_channels"]
+        if u.ndim != 3 or u.shape[1:] != (batch.output_pos.shape[1], channels):
+            raise ValueError(
+                f"expected the model to answer with (batch, {batch.output_pos.shape[1]} queries, "
+                f"{channels} channels), got {(*u.shape,)}"
+            )
         dtype = torch.promote_types(u.dtype, batch.output_pos.dtype)
         dtype = torch.float64 if self.scalers["y"].needs_double else dtype
         return batch.zero_padding(self.scalers["y"].inverse(u).to(dtype))
+
+
+def _build(description: Description) -> nn.Module:
+    if not description.name:
+        raise ValueError(
+            "expected load(run, model=...), as the run's module has no registered name"
+        )
+    sizes = description.channels | {"pos_dim": len(description.axes)}
+    taken = registry.accepted(registry.find("model", description.name), sizes)
+    return registry.create("model", description.name, **description.options | taken)
+
+
+def _batch(inputs: Mapping[str, Any], device: torch.device) -> Samples:
+    """What the samples share gets a first axis of length 1."""
+    unbatched, tensors = {"pos": 2, "query": 2, "weights": 1}, {}
+    for name, value in inputs.items():
+        if (tensor := as_tensor(value, device)) is not None:
+            tensors[name] = tensor[None] if tensor.ndim == unbatched.get(name) else tensor
+    return Samples(tensors)
 
 
 def as_tensor(value: Any, device: torch.device) -> Tensor | None:
@@ -171,14 +219,3 @@ def as_tensor(value: Any, device: torch.device) -> Tensor | None:
     if value is None:
         return None
     return (value if isinstance(value, Tensor) else torch.from_numpy(np.array(value))).to(device)
-
-
-def _some_positions(examples: Dataset) -> Tensor:
-    """Observed points and queries, from samples all over the data set."""
-    generator, parts = torch.Generator().manual_seed(0), []
-    for index in range(0, len(examples), -(-len(examples) // _SAMPLES_FOR_TOKENS)):
-        example = examples[[index]]
-        names = [name for name in ("pos", "query") if name in example.tensors]
-        pos = torch.cat([example.values(name).double() for name in names])
-        parts.append(pos[torch.randperm(len(pos), generator=generator)[:_POINTS_FOR_TOKENS]])
-    return torch.cat(parts)

@@ -3,11 +3,16 @@
 import json
 from dataclasses import asdict
 from importlib.metadata import version
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import torch
+from torch import Tensor, nn
+
 from ..io import Layout
+from ..io.arrays import reading
+from ..io.formats import open_arrays
+from ..io.shared_mesh import ARRAYS
 from ..support.atomic import write_json
 from ..support.tensor_files import read_tensors, write_tensors
 from .migration import FORMAT_VERSION, check_version, migrated
@@ -28,12 +33,8 @@ def save(surrogate: Surrogate, folder: Path) -> None:
     write_json(folder / DESCRIPTION, content)
 
 
-def load(run: str | PathLike[str]) -> Surrogate:
-    """The model in a run folder: on the CPU, in eval mode, in the data's own units.
-
-    Its weights are frozen, so that predictions keep no graph; `requires_grad_()` thaws them.
-    """
-    folder = Path(run).expanduser()
+def load(folder: Path, module: nn.Module | None = None) -> Surrogate:
+    """Frozen, and in eval mode. `module` takes the weights, in place of a newly built model."""
     for name in (DESCRIPTION, WEIGHTS):
         if not (folder / name).is_file():
             raise FileNotFoundError(f"expected a run folder, but {folder} holds no {name}")
@@ -45,11 +46,19 @@ def load(run: str | PathLike[str]) -> Surrogate:
     try:
         model = migrated(model, stored_version)
         layout = Layout(**model.pop("layout"))
-        surrogate = Surrogate(Description(layout=layout, **model))
+        surrogate = Surrogate(Description(layout=layout, **model), module)
         surrogate.load_state_dict(weights)
     except (LookupError, TypeError, RuntimeError) as error:
         raise ValueError(f"{folder} holds a model that cannot be built: {error!r}") from error
+    surrogate.mesh = _read_mesh(folder / ARRAYS) if (folder / ARRAYS).exists() else {}
     return surrogate.eval().requires_grad_(False)
+
+
+def _read_mesh(path: Path) -> dict[str, Tensor]:
+    """With one axis of points, as the model's calls take it."""
+    with open_arrays(path) as arrays, reading(path):
+        mesh = {name: torch.from_numpy(array[...]) for name, array in arrays.items()}
+    return {name: t.flatten(0, -1 if name == "weights" else -2)[None] for name, t in mesh.items()}
 
 
 def _read_model(path: Path) -> tuple[int, Any]:

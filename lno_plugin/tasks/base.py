@@ -32,6 +32,9 @@ class Task:
     # Whether the model is given sensors' readings, and not a sample's own arrays.
     from_readings: ClassVar[bool] = False
 
+    # For options of the data that are not given.
+    data_defaults: ClassVar[dict[str, Any]] = {}
+
     def __post_init__(self) -> None:
         for option in fields(self):
             object.__setattr__(self, option.name, plain(getattr(self, option.name)))

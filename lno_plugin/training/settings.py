@@ -88,7 +88,11 @@ class Settings:
             "auto, all or a positive integer",
             self.queries in ("auto", "all") or _count(self.queries),
         )
-        self._expect("loss", " or ".join(LOSSES), callable(self.loss) or self.loss in [*LOSSES])
+        self._expect(
+            "loss",
+            f"{', '.join(LOSSES)} or a function",
+            callable(self.loss) or self.loss in [*LOSSES],
+        )
         if self.loss == "h1":
             self._expect("queries", "all, for train.loss=h1", self.queries in ("auto", "all"))
         if self.loss == "h1" or callable(self.loss):
@@ -118,15 +122,15 @@ class Settings:
         largest_batch = MAX_BATCH_SIZE[device] * (2 if is_long else 1)
         if train.item(0).y.shape[1] == 1:
             largest_batch *= BATCHES_FOR_ONE_ANSWER
+        some_queries = max(MIN_QUERIES[device], points // POINTS_PER_QUERY)
         settled = replace(self, minutes=self.budget_minutes)._filled(
             device=device,
             batch_size=max(min(round(POINTS_PER_STEP[device] / points), largest_batch), 1),
-            queries=max(MIN_QUERIES[device], points // POINTS_PER_QUERY),
+            queries="all" if self.loss == "h1" else some_queries,
             lr=PEAK_LR / 2 if is_long else PEAK_LR,
         )
-        takes_queries = getattr(surrogate.model, "answers_anywhere", False)
-        takes_queries = takes_queries or "query" in train[[0]].tensors
-        if not takes_queries or self.loss == "h1":
+        answers_anywhere = getattr(surrogate.model, "answers_anywhere", False)
+        if not answers_anywhere and "query" not in train[[0]].tensors:
             settled = replace(settled, queries="all")
         decay = settled.batch_size / (settled.lr * DECAY_EPOCHS * len(train))
         # The derivatives that a loss of one's own may take would be too coarse in bfloat16.

@@ -1,11 +1,17 @@
 import csv
+import os
 import re
+import subprocess
+import sys
+import time
 from pathlib import Path
 
 import numpy as np
 import pytest
+from filelock import FileLock
 
-from tests.helpers import TINY, metrics, ramps
+from lno_plugin import Run, compare, load
+from tests.helpers import TINY, TINY_SIZES, metrics, ramps
 
 DATA = ["data=files", "data.train=a.npz", "train.epochs=2"]
 SMALL = [f"lno.{option}" for option in TINY]
@@ -44,8 +50,61 @@ def test_models_are_compared_and_neither_a_misfit_nor_a_crash_loses_the_others(l
     written = Path("cmp/lno/costs.json").stat().st_mtime_ns
     lno(*command, "models=[lno]")
     assert Path("cmp/lno/costs.json").stat().st_mtime_ns == written
-    lno(*command, "models=[lno]", "train.epochs=3", fails=True)
-    assert "in use by a run with train.epochs=2" in table("cmp")["lno"]["note"]
+    assert table("cmp")["lno"]["seeds"] == "2"
+    report = Path("cmp/comparison.csv").read_bytes()
+    message = lno(*command, "models=[lno]", "train.epochs=3", fails=True)
+    assert "in use by a run with train.epochs=2" in message
+    assert Path("cmp/comparison.csv").read_bytes() == report
+
+
+def test_a_changed_test_set_is_scored_anew_and_other_data_gets_another_folder(lno):
+    def compared(train, test):
+        np.savez("a.npz", **train)
+        np.savez("b.npz", **test)
+        return compare("a.npz", ["lno"], test="b.npz", epochs=8, model_options=TINY_SIZES)
+
+    arrays = ramps(40)
+    train, test = (
+        arrays | {n: arrays[n][rows] for n in "xy"} for rows in (slice(32), slice(32, 40))
+    )
+    first = compared(train, test).table["test_rel_l2"]
+    tripled = compared(train, test | {"y": 3 * test["y"]})
+    assert first["lno"] < 0.2
+    assert tripled.table["test_rel_l2"]["lno"] == pytest.approx(2 / 3, abs=0.1)
+    assert compared(train | {"y": -train["y"]}, test).folder.name == "compare-files-2"
+    assert float(table(tripled.folder)["lno"]["test_rel_l2"]) == pytest.approx(2 / 3, abs=0.1)
+
+
+def test_two_sizes_of_one_model_are_compared(lno):
+    np.savez("a.npz", **ramps(20))
+    sizes = "small.model=gnot", "small.model.n_layers=1"
+    lno("compare", *DATA, "models=[small,gnot]", *sizes, "out=cmp")
+    rows = table("cmp")
+    assert float(rows["small"]["parameters"]) < float(rows["gnot"]["parameters"])
+    assert Run.open("cmp/small").config["train"]["adamw_ratio"] == 1  # the model's preset
+
+
+def test_a_sweep_ends_in_one_table_with_the_best_on_validation_first(lno):
+    np.savez("a.npz", **ramps(40))
+    Path("mine.yaml").write_text("data: {name: files, train: a.npz}\ntrain: {epochs: 4, lr: 5}\n")
+    printed = lno("train", "-m", "config=mine.yaml", *TINY, "train.lr=1e-9,0.02")
+    rows = table("runs/sweep-files")
+    assert [name for name in rows if "lr" in name] == ["train.lr=0.02", "train.lr=1e-09"]
+    expected = metrics("runs/sweep-files/train.lr=0.02")["val"]["rel_l2"]
+    assert float(rows["train.lr=0.02"]["val_rel_l2"]) == pytest.approx(expected)
+    assert printed.split()[:3] == ["model", "val", "error"]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs SIGKILL")
+def test_no_worker_outlives_a_killed_comparison(lno):
+    np.savez("a.npz", **ramps(20))
+    command = [sys.executable, "-m", "lno_plugin", "compare", *DATA[:2], "models=[lno]", "out=cmp"]
+    with subprocess.Popen([*command, "train.minutes=9", "train.checkpoint_seconds=0.1"]) as parent:
+        while not Path("cmp/lno/checkpoint.safetensors").exists() and parent.poll() is None:
+            time.sleep(0.05)
+        parent.kill()
+    with FileLock("cmp/lno/.lock", timeout=60):
+        assert load("cmp/lno").description.name == "lno"
 
 
 @pytest.mark.parametrize(

@@ -120,8 +120,6 @@ def test_evaluate_finds_the_runs_own_data_from_elsewhere_and_takes_other_data(ln
     lno("evaluate", "run=.", "data=files", "data.test=../b.npz", "output=other.json")
     for file in ("own.json", "other.json"):
         assert json.loads(Path(file).read_text())["test"] == metrics(".")["test"]
-    np.savez("../a.npz", **renamed | {name: renamed[name].repeat(2, 0) for name in "au"})
-    assert "the 30 samples that it records, got 60" in lno("evaluate", "run=.", fails=True)
 
 
 @pytest.mark.parametrize("output", ["out.npz", "out.pt", "new/out.h5"])

@@ -1,0 +1,86 @@
+"""`evaluate`: a run's errors on its own test data, or on other data."""
+
+from collections.abc import Mapping
+from copy import deepcopy
+from dataclasses import fields
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from ..data import Dataset
+from ..datasets.catalogue import Data, dataset
+from ..datasets.holdout import HoldOut
+from ..datasets.identity import digest
+from ..datasets.splits import Uses, divide
+from ..evaluation.scoring import Metrics, check_fit, score
+from ..support.atomic import write_json
+from ..training.settings import choose_device
+from .run import AnyRun, Run, as_run
+
+
+def evaluate(
+    run: AnyRun,
+    data: Any = None,
+    *,
+    pattern: Mapping[str, Any] | None = None,
+    output: str | PathLike[str] | None = None,
+    device: str = "auto",
+    **options: Any,
+) -> Metrics:
+    """A run's errors, as in `Run.metrics`.
+
+    Samples that the run was trained or validated on are never scored as "test": where they are
+    given, they are reported as "train" and "val".
+
+    Args:
+        data: Test data in any form that `train` takes; by default the run's own.
+        pattern: For a `Sensors` task, other sensors than in training, such as {"share": 0.01}.
+        output: A new JSON file for the errors.
+        **options: Changes to the data, such as `resolution=85`.
+    """
+    path = Path(output).expanduser() if output else None
+    if path and path.exists():
+        raise FileExistsError(f"output: expected a new file, but {path} exists")
+    run = as_run(run)
+    surrogate = deepcopy(run.model).to(choose_device(device))
+    if pattern:
+        surrogate.task = surrogate.task.with_pattern(pattern)
+    if data is None:
+        data = Data.from_config(run.config["data"])
+    elif not isinstance(data, Data):
+        data = dataset("files", test=data)
+
+    samples = _samples(run, data.changed(options).filled(surrogate.description.layout.inherited()))
+    check_fit(surrogate, samples)
+    metrics, _ = score(surrogate, run.mean, samples)
+    if path:
+        write_json(path, metrics)
+    return metrics
+
+
+def _samples(run: Run, data: Data) -> dict[str, Dataset]:
+    splits, own = data.read(training=False), run.config["data"]
+    if splits.is_generated:  # its test samples have a random stream of their own
+        return splits.tests
+    uses = run.sample_uses()
+    if "train" not in splits.samples:
+        return _by_use(splits.tests, uses or {})
+
+    if (data.options | splits.resolved).get("train") == own.get("train"):
+        if uses is None:
+            raise ValueError("expected the data that the run was trained on, but it has changed")
+        for name in (each.name for each in fields(HoldOut)):
+            if data.options.get(name) != own.get(name):
+                raise ValueError(f"data.{name}: expected {own.get(name)}, as in training")
+    samples = divide(splits, uses or {}).samples
+    return {name: data for name, data in samples.items() if name != "train"} or samples
+
+
+def _by_use(tests: dict[str, Dataset], uses: Uses) -> dict[str, Dataset]:
+    """With the samples that had another use taken out of the test sets, and named by it."""
+    grouped: dict[str, list[Any]] = {}
+    for name, data in tests.items():
+        for sample in data:
+            use = uses.get(digest(sample), "test")
+            grouped.setdefault(name if use == "test" else use, []).append(sample)
+    return {name: Dataset.of(samples) for name, samples in grouped.items()}

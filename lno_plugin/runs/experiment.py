@@ -1,0 +1,108 @@
+"""All that decides a run, gathered from the keywords of `train`."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from typing import Any, Self
+
+from torch import nn
+
+from .. import tasks
+from ..datasets.catalogue import Data, dataset
+from ..support import registry
+from ..support.plain import plain
+from ..support.presets import preset
+from ..training.loggers import LOGGERS
+from ..training.losses import LOSSES
+from ..training.progress import Callback
+from ..training.settings import Settings
+from .run import Run, as_run
+
+# What a run that goes on from another takes over, unless it is told otherwise.
+_INHERITED_SETTINGS = ("loss", "recipe", "lr", "adamw_ratio")
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """See `train` for the attributes."""
+
+    data: Data
+    settings: Settings
+    task: tasks.Task = field(default_factory=tasks.Steady)
+    model: str | nn.Module = "lno"
+    model_options: Mapping[str, Any] = field(default_factory=dict)
+    init: Run | None = None
+    seed: int = 0
+    trainer: str = "plain"
+    logger: str | None = None
+    callbacks: Sequence[Callback] = ()
+
+    def __post_init__(self) -> None:
+        if type(self.seed) is not int or self.seed < 0:
+            raise ValueError(f"seed: expected an integer of 0 or more, got {self.seed!r}")
+        if self.logger not in (None, *LOGGERS):
+            raise ValueError(f"logger: expected {' or '.join(LOGGERS)}, got {self.logger!r}")
+        if isinstance(self.model, str):
+            registry.find("model", self.model)
+        elif not isinstance(self.model, nn.Module) or self.model_options:
+            raise ValueError(
+                f"model: expected a name, or an nn.Module without model_options; got {self.model!r}"
+            )
+        registry.find("trainer", self.trainer)
+
+    @classmethod
+    def of(cls, data: Any = None, **keywords: Any) -> Self:
+        """Sorts keywords into its own, those of `Settings`, and the options of the data."""
+        own = _take(keywords, cls)
+        own |= {name: plain(own[name]) for name in ("seed", "model_options") if name in own}
+        if isinstance(own.get("task"), str):
+            own["task"] = tasks.from_config({"name": own["task"]})
+        settings = plain(_take(keywords, Settings))
+        if name := keywords.pop("preset", None):
+            replaced = {"epochs": None} if settings.get("minutes") else {}
+            settings = preset("train", name) | replaced | settings
+
+        layout = {}
+        if own.get("init") is not None:
+            own["init"] = earlier = as_run(own["init"])
+            _check_kept(earlier, own)
+            own["task"] = earlier.model.task
+            data = Data.from_config(earlier.config["data"]) if data is None else data
+            settings = _inherited(earlier.config["train"]) | settings
+            layout = earlier.model.description.layout.inherited()
+        elif data is None:
+            raise ValueError("expected data to train on, or a run to go on from as init")
+        data = data if isinstance(data, Data) else dataset("files", train=data)
+        defaults = own.get("task", tasks.Steady).data_defaults
+        return cls(
+            data.changed(keywords).filled(layout).filled(defaults), Settings(**settings), **own
+        )
+
+
+def _take(keywords: dict[str, Any], kind: Any) -> dict[str, Any]:
+    return {each.name: keywords.pop(each.name) for each in fields(kind) if each.name in keywords}
+
+
+def _inherited(earlier: Mapping[str, Any]) -> dict[str, Any]:
+    settings = {name: earlier[name] for name in _INHERITED_SETTINGS}
+    if settings["loss"] not in LOSSES:  # the name of a function, which has to be given again
+        settings["loss"] = None
+    return settings
+
+
+def _check_kept(earlier: Run, given: Mapping[str, Any]) -> None:
+    """A run that goes on has the earlier one's model and task."""
+    if not earlier.metrics:
+        raise ValueError(f"init: expected a finished run, but {earlier.folder} is not")
+    description, task = earlier.model.description, earlier.model.task
+    kept = {"model": description.name, "task": task.name}
+    asked = {"model": given.get("model"), "task": given.get("task", task).name}
+    sections = {
+        "model": (description.options, given.get("model_options", {})),
+        "task": (task.options, given.get("task", task).options),
+    }
+    for section, (theirs, ours) in sections.items():
+        for name in ours.keys() & theirs.keys():
+            kept[f"{section}.{name}"], asked[f"{section}.{name}"] = theirs[name], ours[name]
+    for name, value in asked.items():
+        if value is not None and value != kept[name]:
+            raise ValueError(f"{name}: expected {kept[name]}, as in the run of init, got {value}")

@@ -1,0 +1,46 @@
+"""Runs a function in a process of its own, whose crash costs nothing else."""
+
+import os
+import signal
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from multiprocessing import get_context, parent_process
+from multiprocessing.connection import Connection
+from typing import Any
+
+from ..support.interrupts import Interrupted, deferred
+
+
+def isolated(function: Callable[..., Any], *arguments: Any) -> Any:
+    """The function's result. Its process does not outlive this one, however this one ends."""
+    context = get_context("spawn")
+    receiver, sender = context.Pipe(duplex=False)
+    process = context.Process(target=_serve, args=(function, arguments, sender))
+    process.start()
+    sender.close()
+    try:
+        with deferred() as signals:
+            while not signals and not receiver.poll(0.2):
+                pass
+            if signals:
+                raise Interrupted(signals[0])
+            return receiver.recv()
+    except EOFError:
+        process.join()
+        raise ChildProcessError(f"its process died with status {process.exitcode}") from None
+    finally:
+        process.terminate()  # in training, it keeps a checkpoint
+        process.join()
+
+
+def _serve(function: Callable[..., Any], arguments: tuple[Any, ...], sender: Connection) -> None:
+    threading.Thread(target=_end_with_the_parent, daemon=True).start()
+    with suppress(Interrupted, KeyboardInterrupt):
+        sender.send(function(*arguments))
+
+
+def _end_with_the_parent() -> None:
+    if parent := parent_process():
+        parent.join()
+        os.kill(os.getpid(), signal.SIGTERM)

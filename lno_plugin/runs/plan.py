@@ -1,0 +1,109 @@
+"""From an experiment to a run that is ready to start: data, model and settings, all settled."""
+
+import json
+import warnings
+from collections.abc import Sequence
+from copy import deepcopy
+from typing import Any, NamedTuple
+
+import torch
+
+from .. import tasks
+from ..data import Dataset
+from ..datasets import Splits
+from ..datasets.audit import rescaled_targets
+from ..datasets.memory import IN_MEMORY
+from ..datasets.splits import Uses, divide
+from ..evaluation.scoring import check_fit
+from ..io.shared_mesh import shared_mesh
+from ..support.plain import plain
+from ..support.presets import preset
+from ..surrogate import Surrogate, fitting
+from ..training import sizing
+from ..training.job import Job
+from ..training.progress import Callback
+from ..training.ranks import Ranks, join
+from ..training.settings import Settings, choose_device
+from .experiment import Experiment
+from .folder import Config
+
+
+class Plan(NamedTuple):
+    """`config` records it. `uses` covers the samples of the runs that it goes on from, too."""
+
+    experiment: Experiment
+    config: Config
+    splits: Splits
+    uses: Uses
+    examples: Dataset
+    surrogate: Surrogate
+    settings: Settings
+    ranks: Ranks
+
+    def job(self, callbacks: Sequence[Callback] = ()) -> Job:
+        val, seed = self.splits.samples.get("val"), self.experiment.seed
+        return Job(self.surrogate, self.examples, val, self.settings, seed, self.ranks, callbacks)
+
+
+def read_splits_of(experiment: Experiment) -> Splits:
+    splits = experiment.data.read()
+    if experiment.init and not splits.is_generated:
+        splits = divide(splits, experiment.init.sample_uses() or {})
+    for leak in rescaled_targets(splits):
+        warnings.warn(leak, stacklevel=2)
+    return splits
+
+
+def prepare(experiment: Experiment, splits: Splits | None = None) -> Plan:
+    """`splits` are those of `read_splits_of`, if they have been read already."""
+    settings, earlier = experiment.settings, experiment.init
+    ranks = join(choose_device(settings.device), by_points=settings.parallel == "points")
+    splits = splits or read_splits_of(experiment)
+    train = splits.samples["train"]
+
+    torch.manual_seed(experiment.seed)
+    if earlier:
+        check_fit(earlier.model, splits.samples)
+        examples = earlier.model.task.examples(train)
+        surrogate = fitting.extend(deepcopy(earlier.model), examples)
+    else:
+        task = experiment.task.resolve(train)
+        examples = task.examples(train)
+        options = _model_options(experiment, task, examples)
+        surrogate = fitting.start(examples, experiment.model, options, task, splits.layout)
+        check_fit(surrogate, splits.samples)
+    surrogate.mesh = shared_mesh(train)
+    settings = settings.resolve(examples, surrogate)
+
+    config = _config(experiment, splits, surrogate, settings)
+    uses = ((earlier and earlier.uses) or {}) | splits.uses
+    return Plan(experiment, config, splits, uses, examples, surrogate, settings, ranks)
+
+
+def _model_options(experiment: Experiment, task: tasks.Task, examples: Dataset) -> dict[str, Any]:
+    if not isinstance(experiment.model, str):
+        return {}
+    options = preset("model", experiment.model) | dict(experiment.model_options)
+    del options["name"]
+    if rule := sizing.RULES.get(experiment.model):
+        return rule(examples, task, experiment.settings, options)
+    return options
+
+
+def _config(
+    experiment: Experiment, splits: Splits, surrogate: Surrogate, settings: Settings
+) -> Config:
+    data, earlier, loss = experiment.data, experiment.init, settings.loss
+    loss_name = getattr(loss, "__name__", type(loss).__name__) + "()" if callable(loss) else loss
+    config = {
+        "data": {"name": data.name} | data.options | splits.resolved,
+        "model": {"name": surrogate.description.name} | surrogate.description.options,
+        "task": {"name": experiment.task.name} | experiment.task.options,
+        "train": vars(settings) | {"loss": loss_name},
+        "init": earlier and (earlier.folder.absolute() if earlier.folder else IN_MEMORY),
+        "seed": experiment.seed,
+        "trainer": experiment.trainer,
+        "logger": experiment.logger,
+        "fingerprint": splits.fingerprints(),
+    }
+    return json.loads(json.dumps(plain(config)))

@@ -1,0 +1,119 @@
+"""A trained model with its scores and its record, in memory or in a folder."""
+
+import json
+import shutil
+from dataclasses import dataclass, field
+from os import PathLike
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from torch import nn
+
+from ..datasets import Splits
+from ..datasets.splits import Uses
+from ..evaluation.mean import TrainingMean
+from ..evaluation.scoring import Metrics, main_split
+from ..io.formats.tables import write_table
+from ..io.shared_mesh import save_shared_mesh
+from ..support.atomic import replacing, write_json, write_text
+from ..surrogate import Surrogate, saving
+from . import folder as files
+from .migration import recovered_uses
+
+
+@dataclass
+class Run:
+    """What `train` returns, and what `Run.open` reads from a run folder.
+
+    Attributes:
+        model: In the data's units, as `load` returns it.
+        config: Every option, with nothing left automatic.
+        metrics: The errors of each held-out split, as in `metrics["test"]["rel_l2"]`, and under
+            "training" its length. Empty until the run is finished.
+        history: A row for each tenth of the budget.
+        errors: A row for each scored sample, with its name.
+        folder: Where the run is saved; None while it is only in memory.
+    """
+
+    model: Surrogate = field(repr=False)
+    config: files.Config = field(repr=False)
+    mean: TrainingMean = field(repr=False)
+    splits: Splits | None = field(default=None, repr=False)
+    uses: Uses | None = field(default=None, repr=False)
+    metrics: Metrics = field(default_factory=dict)
+    history: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False)
+    errors: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False)
+    folder: Path | None = None
+
+    @classmethod
+    def open(cls, folder: str | PathLike[str], model: nn.Module | None = None) -> Self:
+        """The run in a folder. `model` is as for `load`."""
+        path = Path(folder).expanduser()
+        config, surrogate = files.read_config(path), saving.load(path, model)
+        run = cls(surrogate, config, TrainingMean.load(path / files.MEAN), folder=path)
+        if (path / files.SAMPLES).exists():
+            by_use = json.loads((path / files.SAMPLES).read_bytes())
+            run.uses = {sample: use for use, samples in by_use.items() for sample in samples}
+        if files.is_finished(path):
+            run.metrics = json.loads((path / files.METRICS).read_bytes())
+            run.history = pd.read_csv(path / files.HISTORY)
+        if (path / files.ERRORS).exists():
+            run.errors = pd.read_csv(path / files.ERRORS, converters={"name": str})
+        return run
+
+    def save(self, folder: str | PathLike[str]) -> None:
+        """Writes the run to a new or empty folder, as `out=` would have."""
+        path = Path(folder).expanduser()
+        if self.folder:
+            files.check_open(path)
+            if (path / files.CONFIG).exists():
+                raise files.InUse(path, "a run")
+            shutil.copytree(self.folder, path, dirs_exist_ok=True)
+        else:
+            assert self.splits
+            with files.claim_run(path, self.config, self.splits):
+                self.write_start(path)
+                self.write_end(path)
+        self.folder = path
+
+    def sample_uses(self) -> Uses | None:
+        """What each sample that the run has met was used for; None if that cannot be told."""
+        if self.uses is None and self.folder:
+            self.uses = recovered_uses(self.config, self.folder / files.SPLIT)
+        return self.uses
+
+    def write_start(self, folder: Path) -> None:
+        """What the data gives: with it, an unfinished run can be evaluated and can predict."""
+        assert self.splits
+        if self.splits.members:
+            write_text(folder / files.SPLIT, json.dumps(self.splits.members))
+        by_use: dict[str, list[str]] = {}
+        for sample, use in (self.uses or {}).items():
+            by_use.setdefault(use, []).append(sample)
+        write_text(folder / files.SAMPLES, json.dumps(by_use))
+        save_shared_mesh(self.splits.samples["train"], folder)
+        self.mean.save(folder / files.MEAN)
+
+    def write_end(self, folder: Path) -> None:
+        from ..reports.figure import draw_case, ranked_case  # matplotlib is slow to import
+
+        assert self.splits
+        saving.save(self.model, folder)
+        write_text(folder / files.HISTORY, self.history.to_csv(index=False, lineterminator="\n"))
+        with replacing(folder / files.ERRORS) as partial:
+            columns = self.errors.to_dict("list")
+            write_table(partial, {name: np.array(column) for name, column in columns.items()})
+        split = main_split(self.metrics)
+        errors = self.errors["rel_l2"][self.errors["split"] == split]
+        shown = ranked_case(self.model, self.splits.samples[split], errors.to_numpy(), "median")
+        draw_case(*shown, folder / files.FIGURE)
+        write_json(folder / files.METRICS, self.metrics)
+
+
+AnyRun = Run | str | PathLike[str]
+
+
+def as_run(run: AnyRun) -> Run:
+    return run if isinstance(run, Run) else Run.open(run)
