@@ -120,18 +120,20 @@ def train_committee(
         runs = {name: stages[name] for name in ("completer", "propagator")} | runs
         members.append(CHAIN)
 
+    plans = {name: prepare(experiment, splits) for name, experiment in runs.items()}
+
     def check_run(folder: Path) -> None:
-        compared = ("",) if folder.name in runs else ("data.",)
-        files.check_same(
-            folder, prepare(runs.get(folder.name, direct), splits).config, splits, compared
-        )
+        if folder.name in plans:
+            files.check_same(folder, plans[folder.name].config, splits)
+        else:
+            files.check_same(folder, plans["direct"].config, splits, only=("data.",))
 
     default = files.FirstFree(Path(f"runs/invert-{direct.data.name}"))
     norm = "l1" if direct.settings.loss == "l1" else "l2"
     with files.claim_collection(out or default, files.INVERSION, check_run) as folder:
-        for name, experiment in runs.items():
+        for name, plan in plans.items():
             print(name, file=sys.stderr, flush=True)
-            train_once(prepare(experiment, splits), folder / name)
+            train_once(plan, folder / name)
         ensemble = Ensemble(folder, dict.fromkeys(members, 1.0))
         ensemble.to(choose_device(direct.settings.device))
         _calibrate(ensemble, splits.samples["val"], committee.coverage, norm)
