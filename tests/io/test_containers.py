@@ -21,6 +21,7 @@ NAN = np.nan
 @pytest.mark.parametrize("version", ["NETCDF4", "NETCDF3_CLASSIC", "NETCDF3_64BIT_DATA"])
 def test_what_netcdf_calls_missing_is_nan(tmp_path, version):
     with netCDF4.Dataset(tmp_path / "a.nc", "w", format=version) as file:
+        file.history = "a header that is longer than the values " * 9
         file.createDimension("n", 3)
         file.createVariable("default", "f4", "n")[:2] = [1, 2]
         ranged = file.createVariable("ranged", "f8", "n")

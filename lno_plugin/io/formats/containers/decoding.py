@@ -36,7 +36,7 @@ class Decoded:
 
 def declares_gaps(attrs: Mapping[str, Any], storage_fill: Any = None) -> bool:
     """Whether some values of an array stand for no data."""
-    return _marks_gaps(storage_fill) or any(name in attrs for name in _FILLS + _RANGES)
+    return _marks_gaps(storage_fill) or any(name in _FILLS + _RANGES for name in attrs)
 
 
 def gaps_to_nan(values: Any, attrs: Mapping[str, Any], storage_fill: Any = None) -> Any:

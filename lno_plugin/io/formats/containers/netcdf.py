@@ -16,8 +16,14 @@ from .decoding import Decoded, declares_gaps, float_for
 def open_netcdf(path: Path, stack: ExitStack) -> Arrays:
     """Arrays with `dims` and `attrs`, unpacked, with NaN for fill values and invalid values."""
     netcdf4 = require("netCDF4", "netcdf")
-    _refuse_truncated(path, netcdf4)
+    with path.open("rb") as file:
+        signature = file.read(4)
+    # The C library fills a truncated NetCDF 3 file with zeros. SciPy refuses one, but for CDF-5.
+    if signature in (b"CDF\x01", b"CDF\x02"):
+        scipy.io.netcdf_file(path).close()
     dataset = stack.enter_context(netcdf4.Dataset(path, auto_complex=True))
+    if signature == b"CDF\x05" and path.stat().st_size < _least_cdf5_size(dataset):
+        raise ValueError("expected a whole file, got a truncated one")
     return Arrays(dict(_variables(dataset, "")), has_gaps=True)
 
 
@@ -44,18 +50,24 @@ def _decoded(variable: Any) -> Decoded:
     return Decoded(variable, decode, floats, attrs, variable.dimensions)
 
 
-def _refuse_truncated(path: Path, netcdf4: Any) -> None:
-    """The C library would fill the rest of a NetCDF 3 file with zeros."""
-    with path.open("rb") as file:
-        signature = file.read(4)
-    if signature in (b"CDF\x01", b"CDF\x02"):
-        scipy.io.netcdf_file(path).close()
-    elif signature == b"CDF\x05":
-        # SciPy does not read this version, but the library notices the end of a piece of memory.
-        with netcdf4.Dataset(path, memory=np.memmap(path, mode="r")) as dataset:
-            try:
-                for variable in dataset.variables.values():
-                    if variable.size:
-                        variable[(-1,) * variable.ndim]
-            except RuntimeError:
-                raise ValueError("expected a whole file, got a truncated one") from None
+def _least_cdf5_size(dataset: Any) -> int:
+    """The bytes that the header and the values take, by the format's specification."""
+
+    def padded(size: int) -> int:
+        return size + -size % 4
+
+    def name_size(name: str) -> int:
+        return 8 + padded(len(name))
+
+    def attributes_size(owner: Any) -> int:
+        size = 12
+        for name, value in vars(owner).items():
+            length = len(value) if isinstance(value, str) else np.asarray(value).nbytes
+            size += name_size(name) + 12 + padded(length)
+        return size
+
+    size = 36 + attributes_size(dataset) + sum(name_size(name) + 8 for name in dataset.dimensions)
+    for name, variable in dataset.variables.items():
+        size += name_size(name) + 8 * variable.ndim + attributes_size(variable) + 28
+        size += variable.size * variable.dtype.itemsize
+    return size

@@ -4,7 +4,6 @@ A cell such as `1.000` reads both ways. The other cells decide which mark is the
 """
 
 import re
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -45,16 +44,13 @@ def is_missing(cell: str) -> bool:
     return cell.lower() in _MISSING
 
 
-def proven_marks(cells: Iterable[str]) -> set[str]:
+def proven_marks(cells: list[str]) -> set[str]:
     """The decimal marks that some cell needs: `0.5` proves a point, and `1.000` proves nothing."""
-    marks = set()
-    for cell in cells:
-        for mark, other in _OTHER.items():
-            if mark in marks or (mark not in cell and cell.count(other) < 2):
-                continue
-            if _NUMBER[mark].fullmatch(cell) and not _NUMBER[other].fullmatch(cell):
-                marks.add(mark)
-    return marks
+
+    def proves(cell: str, mark: str) -> bool:
+        return bool(_NUMBER[mark].fullmatch(cell)) and not _NUMBER[_OTHER[mark]].fullmatch(cell)
+
+    return {mark for mark in (POINT, COMMA) if any(proves(cell, mark) for cell in cells)}
 
 
 def to_numbers(columns: Columns, known_marks: set[str], separator: str) -> Columns:

@@ -15,7 +15,8 @@ from .numbers import POINT, proven_marks, to_numbers
 from .table import Columns
 
 _EMPTY = ["", "nan", "NaN"]
-_FEW_CELLS = 2**16
+# Up to so many characters, it is quickest to parse a table, and to take its columns, all at once.
+_SMALL = 2**20
 
 
 class Body(NamedTuple):
@@ -69,7 +70,7 @@ def _evident_mark(body: Body, form: Form, labels: list[int]) -> str | None:
     if form.separator == lines.SPACES and not body.has(","):
         return POINT
     rows = form.rows[-2:]
-    marks = proven_marks(cell for row in rows for i, cell in enumerate(row) if i not in labels)
+    marks = proven_marks([cell for row in rows for i, cell in enumerate(row) if i not in labels])
     return marks.pop() if len(marks) == 1 else None
 
 
@@ -80,6 +81,7 @@ def _read_cells(
     first_row = lines.LINE.search(*body)
     first_width = len(lines.split(first_row[0], form.separator)) if first_row else 0
     indices = range(max(n_names, form.width, first_width))
+    is_small = body.end - body.start <= _SMALL
 
     def read(as_typed: Collection[int]) -> list[Any]:
         with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
@@ -92,16 +94,17 @@ def _read_cells(
                 converters=dict.fromkeys(as_typed, str.strip),
                 na_values=_EMPTY,
                 keep_default_na=False,
+                low_memory=not is_small,
                 skipinitialspace=body.has('"') and body.has(' "'),  # which slows pandas down
             )
-        if not as_typed and frame.size < _FEW_CELLS and (values := frame.to_numpy()).dtype == float:
-            return list(values.T)  # a copy, which is quicker here than taking each column
+        if is_small and not as_typed and (values := frame.to_numpy()).dtype == float:
+            return list(values.T)
         return [column.to_numpy() for _, column in frame.items()]
 
     if not mark:
         return read(as_typed=indices)
     columns = read(as_typed=labels)
-    # pandas reads in chunks, and may have made numbers of some cells of a column with text.
+    # A large table is read in chunks, so pandas may have made numbers of a text column's cells.
     mixed = [i for i in form.numeric if i in indices and columns[i].dtype.kind == "O"]
     return read(as_typed=labels + mixed) if set(mixed) - set(labels) else columns
 
