@@ -14,7 +14,7 @@ from . import regions
 from .base import FITTED, Task
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Pattern(Task):
     """The options of `Sensors` that can change after training."""
 

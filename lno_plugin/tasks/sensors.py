@@ -25,7 +25,7 @@ _FITTED_SAMPLES = 200
 _NEAR_REGION, _NEAR_DOMAIN = 0.02, 0.25
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Sensors(Pattern):
     """From a few readings of a solution to all of it, or to its causes.
 
