@@ -15,7 +15,8 @@ import scipy.io
 import xarray
 
 from lno_plugin.data import dataset
-from lno_plugin.io.formats import meshes, tables, write_arrays
+from lno_plugin.io.formats import tables, write_arrays
+from lno_plugin.io.formats.meshes.writing import build_mesh, write_mesh
 from lno_plugin.pdes.problems import darcy
 from lno_plugin.runs.experiment import Experiment
 from lno_plugin.runs.plan import prepare
@@ -40,10 +41,10 @@ def write_sources(root: Path) -> None:
         (root / folder).mkdir()
     for name, array in arrays.items():
         np.save(root / f"npy/{name}.npy", array)
-    mesh = meshes.build_mesh(arrays["pos"])
+    mesh = build_mesh(arrays["pos"])
     for i in range(len(u)):
         fields = {"a": a[i].ravel(), "u": u[i].ravel()}
-        meshes.write_mesh(root / f"vtu/{i}.vtu", mesh, fields)
+        write_mesh(root / f"vtu/{i}.vtu", mesh, fields)
         tables.write_table(root / f"csv/{i}.csv", {"Points": arrays["pos"].reshape(-1, 2)} | fields)
 
 

@@ -16,7 +16,8 @@ from hypothesis import strategies as st
 
 from lno_plugin import LNO, load
 from lno_plugin.cli import main
-from lno_plugin.io.formats import meshes, tables, write_arrays
+from lno_plugin.io.formats import tables, write_arrays
+from lno_plugin.io.formats.meshes.writing import build_mesh
 from lno_pyg import LNOConv
 from tests.helpers import ROOT, read_all
 
@@ -105,8 +106,8 @@ def damaged(content, data):
 
 def write_points(path):
     pos = np.random.default_rng(0).random((12, 2))
-    if path.suffix in meshes.SUFFIXES:
-        mesh = meshes.build_mesh(pos, np.arange(12).reshape(4, 3))
+    if path.suffix in (".vtu", ".vtp", ".vtk", ".stl", ".ply"):
+        mesh = build_mesh(pos, np.arange(12).reshape(4, 3))
         (mesh.cast_to_unstructured_grid() if path.suffix == ".vtu" else mesh).save(path)
     elif path.suffix == ".csv":
         tables.write_table(path, {"Points": pos})

@@ -21,14 +21,18 @@ query: null           # query: where the targets lie, if not at pos
 query_features: null  # query_features
 params: null          # params
 weights: null         # weights, which a mesh's cells give; [] for none
-mask: null            # mask: false for padding
+mask: null            # mask: false for padding; [] if that array is something else
 query_mask: null      # query_mask
 times: null           # time
+forcing: null         # inputs that vary in time; by default those that do in the first sample
 
 cells: null           # true for a mesh's cell data; by default only if the targets are there alone
+blocks: null          # a mesh's blocks or patches to learn on, by name or type; by default its interior
+gaps: null            # any: mask every NaN; by default only NaN that is the same in all samples
 grid_dim: null        # without positions: the number of axes of a grid on the unit box
 endpoint: null        # true if that grid is i/(n-1); by default it is i/n
 # An axis is a number, a NetCDF dimension, or {ARRAY:AXIS,...}.
 sample_axis: null     # by default the first; none if the data is a single sample
 channel_axis: null    # by default the last, if there is one
-time_axis: null       # of the targets, for task=rollout and task=spacetime
+time_axis: null       # of the targets, for a task in time; by default found by name or by the times
+time_units: null      # such as hours since 2000-01-01; by default those of the first file

@@ -4,9 +4,10 @@ import shlex
 from pathlib import Path
 
 from ..datasets.generated import Generated
-from ..io.formats import WRITERS, by_suffix, meshes
+from ..io.formats import WRITERS, by_suffix
 from ..pdes.problems import PROBLEMS
-from ..support.atomic import replacing
+from ..support.atomic import replacing_all
+from ..support.extras import require
 from .config import compose, override
 
 
@@ -22,10 +23,7 @@ def main(arguments: list[str]) -> None:
         by_suffix(WRITERS, out)
         data.write(out, list(data.samples()))
     else:
-        for index, sample in enumerate(data.samples()):
-            mesh = meshes.build_mesh(sample.pop("pos"), sample.pop("triangles"))
-            with replacing(out / f"{name}_{index:04}.vtu") as partial:
-                meshes.write_mesh(partial, mesh, sample)
+        _write_meshes(data, out)
 
     held_out = {"split": "last", "val_size": data.counts["val"], "test_size": data.counts["test"]}
     reading = {"train": str(out)} | data.problem.layout | held_out
@@ -33,3 +31,13 @@ def main(arguments: list[str]) -> None:
     overrides += ["task=rollout"] if "time_axis" in reading else []
     print(f"Wrote {sum(data.counts.values())} samples to {out}. To train on them:")
     print(shlex.join(["lno", "train", "data=files", *overrides]))
+
+
+def _write_meshes(data: Generated, folder: Path) -> None:
+    require("pyvista", "mesh")
+    from ..io.formats.meshes.writing import build_mesh, write_mesh
+
+    with replacing_all(folder, is_folder=True) as staging:
+        for index, sample in enumerate(data.samples()):
+            mesh = build_mesh(sample.pop("pos"), sample.pop("triangles"))
+            write_mesh(staging / f"{data.name}_{index:04}.vtu", mesh, sample)

@@ -9,14 +9,18 @@ from .samples import Samples, spread_mask
 
 
 def check_values(
-    samples: Samples, labels: Mapping[str, Sequence[str]] | None = None, first: int = 0
+    samples: Samples,
+    labels: Mapping[str, Sequence[str]] | None = None,
+    first: int = 0,
+    advice: str = "",
 ) -> None:
     """Refuse NaN, infinities and empty samples.
 
-    For messages, `labels` name each tensor's channels, and `first` numbers the first sample.
+    For messages, `labels` name each tensor's channels, `first` numbers the first sample, and
+    `advice` says what to do about NaN.
     """
 
-    def refuse(name: str, bad: Tensor, expected: str, got: str) -> None:
+    def refuse(name: str, bad: Tensor, expected: str, got: str, then: str = "") -> None:
         if (real := samples.real(name)) is not None:
             bad = bad & spread_mask(real, bad)
         if bad.any():
@@ -24,17 +28,20 @@ def check_values(
             names = (labels or {}).get(name) or [name]
             raise ValueError(
                 f"{names[rest[-1] % len(names)]}: expected {expected}, got {bad.sum()} {got}, "
-                f"the first in sample {samples.name or first + sample} at index {rest[0]}"
+                f"the first in sample {samples.name or first + sample} at index {rest[0]}{then}"
             )
 
     for name, tensor in samples.tensors.items():
-        refuse(name, ~tensor.isfinite(), "finite values", "NaN or infinite")
+        refuse(name, ~tensor.isfinite(), "finite values", "NaN or infinite", advice)
         if name == "weights":
             refuse(name, tensor < 0, "weights of 0 or more", "negative")
 
-    counted = [samples.tensors[name] > 0 for name in ("mask", "weights") if name in samples.tensors]
-    if counted and (empty := ~(counted[0] & counted[-1]).any(1)).any():
-        raise ValueError(
-            "expected at least one real point of positive weight in each sample, "
-            f"got none in sample {first + int(empty.nonzero()[0])}"
-        )
+    observed = samples.tensors.get("mask")
+    if (weights := samples.tensors.get("weights")) is not None:
+        observed = weights > 0 if observed is None else observed & (weights > 0)
+    for real in (observed, samples.output_mask):
+        if real is not None and (empty := ~real.any(1)).any():
+            raise ValueError(
+                "expected at least one real point of positive weight in each sample, "
+                f"got none in sample {samples.name or first + int(empty.nonzero()[0])}"
+            )

@@ -71,7 +71,7 @@ class _Stored(NamedTuple):
     dtype: torch.dtype
 
 
-def hold(chunks: Iterable[Samples]) -> Dataset:
+def store(chunks: Iterable[Samples]) -> Dataset:
     """Keeps the first `MEMORY_BYTES` in memory, and the rest in a temporary file that is mapped.
 
     Either way a source is parsed once. A mesh that every sample repeats is kept once.

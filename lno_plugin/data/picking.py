@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .samples import OBSERVED, QUERIED, Samples  # noqa: F401
+from .samples import QUERIED, Samples
 
 
 def pick(batch: Samples, names: tuple[str, ...], index: Tensor) -> Samples:

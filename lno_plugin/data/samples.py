@@ -54,10 +54,14 @@ class Samples:
         tensors: The model's arguments by name, and the targets `y`. Samples come first; a first
             axis of length 1 is shared by all of them.
         fields: The channels of `y` that each named target takes up, in order.
+        parameters: Likewise for `params`.
         shape: How the output points were laid out in their source, such as a grid's sides.
         times: For trajectories, whose `y` is (samples, points, frames, channels).
+        counted: Whether those only number the frames, since the source gave no times.
         history: The leading frames that belong to an earlier split: inputs, but never targets.
-        origin: The file that the output points came from.
+        origin: The file that the sample came from, for messages.
+        mesh_file: The file that has the cells between the output points, if any.
+        note: Where in their file the points are, in words.
         name: What the sample is called, if it had a file or group of its own.
     """
 
@@ -68,6 +72,10 @@ class Samples:
     origin: str = ""
     name: str = ""
     history: int = 0
+    parameters: dict[str, int] = field(default_factory=dict)
+    counted: bool = False
+    mesh_file: str = ""
+    note: str = ""
 
     def __len__(self) -> int:
         return max(map(len, self.tensors.values()))
@@ -89,7 +97,8 @@ class Samples:
 
     @property
     def inputs(self) -> dict[str, Tensor | None]:
-        return {"x": None} | {name: t for name, t in self.tensors.items() if name != "y"}
+        """The model's arguments."""
+        return {"x": None} | {n: t for n, t in self.tensors.items() if n not in ("y", "forcing")}
 
     @property
     def y(self) -> Tensor:

@@ -11,6 +11,7 @@ from .samples import SIZE_OF, Samples
 
 # An axis this much shorter than the longest is constant up to rounding.
 _FLAT = 1e-12
+_SINGLE_ROUNDING = 1e-6
 # Values this many times their spread lose more than 10⁻⁴ of it in single precision.
 _LARGE_OFFSET = 2**10
 # Inputs are reported if they lie outside the training range by this share of it.
@@ -96,8 +97,19 @@ def fit_scalers(batches: Iterable[Samples]) -> dict[str, Scaler]:
 
 
 def varying_axes(box: Scaler) -> list[int]:
-    extent = box.high - box.low
-    return (extent >= _FLAT * extent.max()).nonzero()[:, 0].tolist()
+    """The coordinates that differ by more than rounding, such as that of a plane's z."""
+    low, high = box.low, box.high
+    extent, size = high - low, torch.maximum(low.abs(), high.abs())
+    longest = extent.max()
+    was_single = (low == low.float()) & (high == high.float())
+    # A plane that was turned in single precision has errors in proportion to its sides.
+    side = extent.sort().values[-2] if len(extent) > 2 else 0
+    is_turned = was_single & (extent < _SINGLE_ROUNDING * side)
+    # A value such as 0.05 may differ in its last digits, as a binary number or as text.
+    negligible = torch.where(was_single, 1e-3, _SINGLE_ROUNDING) * longest
+    is_rounded = (extent < _SINGLE_ROUNDING * size) & (extent < negligible)
+    is_flat = (extent < _FLAT * longest) | is_turned | is_rounded
+    return (~is_flat).nonzero()[:, 0].tolist()
 
 
 def warn_if_unfamiliar(batch: Samples, scalers: Mapping[str, Scaler]) -> None:

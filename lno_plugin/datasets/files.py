@@ -1,6 +1,6 @@
 """`data=files`: samples from users' own files, or from arrays in memory."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from os import PathLike
@@ -35,13 +35,10 @@ def files(
     if options["training"]:
         _check_distinct(paths)
 
-    def source(name: str) -> Iterator[Arrays]:
+    def source(name: str) -> Iterable[Arrays]:
         if isinstance(splits[name], str) and splits[name] == IN_MEMORY:
             raise ValueError(f"expected data to read, but the run had its {name} data in memory")
-        if not paths[name]:
-            yield from read_memory(splits[name], name)
-        for path in paths[name]:
-            yield from read_source(path, rows)
+        return read_source(paths[name], rows) if paths[name] else read_memory(splits[name], name)
 
     try:
         found = read_splits({name: partial(source, name) for name in splits}, **options)

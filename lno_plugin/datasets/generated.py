@@ -1,6 +1,6 @@
 """Data sets that are solved on demand, and cached."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -11,7 +11,8 @@ from tqdm import tqdm
 
 from ..io.arrays import Arrays
 from ..io.formats import open_arrays, write_arrays
-from ..io.sources import as_groups, groups, read_source
+from ..io.groups import as_groups, groups
+from ..io.sources import read_source
 from ..pdes.problems import PROBLEMS, Named, Problem, check_range
 from ..support.paths import cache_folder
 from ..support.registry import call
@@ -61,7 +62,7 @@ class Generated:
             arrays |= _single_precision(self.problem.shared)
         write_arrays(path, arrays)
 
-    def _source(self, split: str) -> Iterator[Arrays]:
+    def _source(self, split: str) -> Iterable[Arrays]:
         return read_source(self._cached(split))
 
     def _cached(self, split: str) -> Path:

@@ -1,17 +1,17 @@
 """From files of new inputs to answers, at their own points or at others."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from ..data import Dataset, Samples
-from ..data.dataset import hold
+from ..data.dataset import store
 from ..data.samples import collate
-from ..io import Layout
-from ..io.arrays import reading
+from ..io import Arrays
 from ..io.assembly import assemble
-from ..io.shared_mesh import on_shared_mesh
-from ..io.sources import read_source
+from ..io.shared_mesh import on_shared_mesh, with_known_gaps
+from ..io.sources import read_all, read_source
 from ..surrogate import Surrogate
 from .queries import check_answers, in_the_runs_space, on_grid, read_queries
 
@@ -25,11 +25,8 @@ def answer(
     grid: list[int] | None,
 ) -> Iterator[Samples]:
     """Each sample with the model's answer as its `y`, and that answer's `times`, if any."""
-    task = surrogate.task
-    layout = surrogate.description.layout
-    if not task.observes_targets:
-        layout = replace(layout, targets=[])
-    inputs = hold(_inputs(source, table, layout, run, own_queries=query is None and grid is None))
+    task, layout = surrogate.task, surrogate.description.layout
+    inputs = _read_inputs(surrogate, run, source, table, query is None and grid is None)
     first, box = task.time_axes, surrogate.scalers["pos"]
     if query is not None:
         inputs = _with_queries(inputs, read_queries(query, layout, len(inputs)))
@@ -38,6 +35,7 @@ def answer(
             grid, box.low[first:].cpu(), box.high[first:].cpu(), task.n_frames * len(inputs)
         )
         inputs = _with_queries(inputs, Dataset.of([queries]))
+    inputs = with_known_gaps(inputs, run)
     check_answers(task.n_frames * sum(item.output_pos.shape[1] for item in inputs))
 
     cases = inputs.map(lambda item: task.new_case(in_the_runs_space(item, surrogate, first)))
@@ -51,21 +49,37 @@ def answer(
             yield replace(answered, fields=surrogate.description.fields, times=item.times[1:])
 
 
-def _inputs(
-    source: Path, table: Path | None, layout: Layout, run: Path, own_queries: bool
-) -> Iterator[Samples]:
-    for given in read_source(source, table):
-        with reading(given.origin):
-            arrays, own = on_shared_mesh(given, layout, run, has_table=table is not None)
-            own = own.adapt(arrays)
-            if not own_queries:
-                own = replace(own, query=[], query_features=[], query_mask=[])
-            yield from assemble(arrays, own)
+def _read_inputs(
+    surrogate: Surrogate, run: Path, source: Path, table: Path | None, own_queries: bool
+) -> Dataset:
+    task, layout = surrogate.task, surrogate.description.layout
+    if not task.observes_targets:
+        layout = replace(layout, targets=[])
+
+    def read(given: Arrays) -> Iterator[Samples]:
+        arrays, own = on_shared_mesh(given, layout, run, has_table=table is not None)
+        own = own.adapt(arrays)
+        if not own_queries:
+            own = replace(own, query=[], query_features=[], query_mask=[])
+        if own.params and not own.fields and not arrays.single:
+            # Only their number tells one sample's parameters from one parameter of many samples.
+            n_params = surrogate.description.channels["param_channels"]
+            stored = [arrays.get(arrays.find(name) or name) for name in own.names("params")]
+            sizes = [1 if array is None else math.prod(array.shape) for array in stored]
+            is_flat = all(array is None or len(array.shape) < 2 for array in stored)
+            arrays.single = None if is_flat and sum(sizes) == n_params else False
+        return assemble(arrays, own)
+
+    # Where one frame is enough, each numbered file is a case of its own.
+    needs_frames = getattr(task, "window", 0) > 1
+    files = read_source(source, table).as_meant_by(layout, may_be_steps=needs_frames)
+    return store(read_all(files, read))
 
 
 def _with_queries(inputs: Dataset, queries: Dataset) -> Dataset:
     def joined(index: int) -> Samples:
         item, asked = inputs.item(index), queries.item(index % len(queries))
-        return replace(item.updated(**asked.tensors), shape=asked.shape, origin=asked.origin)
+        item = item.updated(query_mask=None).updated(**asked.tensors)
+        return replace(item, shape=asked.shape, mesh_file=asked.mesh_file)
 
     return Dataset(len(inputs), joined)

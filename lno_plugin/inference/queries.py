@@ -10,11 +10,10 @@ import torch
 from torch import Tensor
 
 from ..data import Dataset, Samples
-from ..data.dataset import hold
+from ..data.dataset import store
 from ..io import Arrays, Layout
-from ..io.arrays import reading
 from ..io.assembly import assemble
-from ..io.sources import read_source
+from ..io.sources import read_all, read_source
 from ..surrogate import Surrogate
 
 MAX_ANSWERS = 2**28  # queries × frames × samples; all are in memory when they are written
@@ -52,10 +51,9 @@ def read_queries(path: Path, layout: Layout, n_samples: int) -> Dataset:
     """One set of queries for all samples, or one for each."""
 
     def read(arrays: Arrays) -> Iterator[Samples]:
-        with reading(arrays.origin):
-            yield from assemble(arrays, _query_layout(arrays, layout), n_inputs=n_samples)
+        return assemble(arrays, _query_layout(arrays, layout), n_inputs=n_samples)
 
-    queries = hold(chunk for arrays in read_source(path) for chunk in read(arrays))
+    queries = store(read_all(read_source(path), read))
     if len(queries) not in (1, n_samples):
         raise ValueError(
             f"{path}: expected queries for 1 or {n_samples} samples, got {len(queries)}"
@@ -65,15 +63,17 @@ def read_queries(path: Path, layout: Layout, n_samples: int) -> Dataset:
 
 def _query_layout(arrays: Arrays, layout: Layout) -> Layout:
     """The queries are the file's `query`, else its positions, else its only array."""
-    own = replace(layout, inputs=[], targets=[], params=[], weights=[], times=[]).adapt(arrays)
+    own = replace(layout, inputs=[], forcing=None, targets=[], params=[]).adapt(arrays)
+    located, _ = own.locate(arrays)
 
     def present(role: str) -> list[str]:
-        return own.names(role) if all(map(arrays.find, own.names(role))) else []
+        names = own.names(role)
+        return names if all(located.find(name) or name.startswith("pos:") for name in names) else []
 
     query, axes = present("query") or present("pos"), present("axes")
     if not query and not axes:
         query = list(arrays) if len(arrays) == 1 else ["query"]
-    return replace(own, query=query, pos=[], mask=[], axes=[] if query else axes)
+    return replace(own, query=query, pos=[], times=[], axes=[] if query else axes)
 
 
 def in_the_runs_space(item: Samples, surrogate: Surrogate, first: int) -> Samples:

@@ -6,7 +6,14 @@ import math
 from collections import UserDict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .formats.meshes.mesh import Mesh
+
+TIME = "time"
+TIME_DIMENSIONS = (TIME, "t", "times", "valid_time", "time_counter", "ocean_time")
 
 # A header can claim any size at no cost, so these are checked before anything is read.
 MAX_VALUES = 2**36
@@ -31,7 +38,11 @@ class Arrays(UserDict[str, Any]):
         doubt: For a table without `pos`: why no columns were taken for it.
         time_column: For a table that was read as a series: the column of its times.
         as_rows: For such a table: gives its plain rows.
+        mesh: For a mesh: all its times, blocks and patches.
+        mesh_file: The file that has the cells between these points, if any.
         at_cells: For a mesh: gives its cell data, with the cells' centres as positions.
+        valid: For a mesh: gives a mask that is false for ghosts and blanks, or None.
+        note: Where on a mesh these points are, in words.
     """
 
     def __init__(
@@ -49,18 +60,36 @@ class Arrays(UserDict[str, Any]):
         doubt: str = "",
         time_column: str = "",
         as_rows: Callable[[], Arrays] | None = None,
-        at_cells: Callable[[], Arrays] | None = None,
     ) -> None:
         self.data = dict(arrays)
         self.origin, self.name, self.single = origin, name, single
         self.spatial, self.has_gaps, self.parts = spatial, has_gaps, parts
         self.coordinates, self.numbering, self.doubt = coordinates, numbering, doubt
-        self.time_column, self.as_rows, self.at_cells = time_column, as_rows, at_cells
+        self.time_column, self.as_rows = time_column, as_rows
         self.row: Mapping[str, Any] = {}
+        self.mesh: Mesh | None = None
+        self.at_cells: Callable[[], Arrays] | None = None
+        self.valid: Callable[[], Any] = lambda: None
+        self.mesh_file = self.note = ""
 
     def find(self, name: str) -> str | None:
         """The name as it is spelled here, where that differs only in letter case."""
         return spelling(name, self.data)
+
+
+@dataclass
+class Labelled:
+    """An array in memory whose axes have names."""
+
+    values: Any
+    dims: tuple[str, ...]
+    attrs: Mapping[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.shape, self.dtype = self.values.shape, self.values.dtype
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.values[index]
 
 
 def spelling(name: str, known: Collection[str]) -> str | None:
@@ -94,6 +123,8 @@ def reading(origin: object) -> Iterator[None]:
     except (FileNotFoundError, ImportError, MemoryError):
         raise
     except ValueError as error:
+        if str(error).startswith(str(origin)):
+            raise
         raise ValueError(f"{origin}: {error}") from error
     except Exception as error:  # each library has its own errors for a damaged file
         raise ValueError(f"{origin}: cannot be read: {error!r}") from error

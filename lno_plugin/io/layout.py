@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import asdict, dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
-from .arrays import Arrays
+from . import placement
+from .arrays import TIME, TIME_DIMENSIONS, Arrays, dimensions
+from .coordinates import directions
 
-# Each option, and its standard name, which is also the model argument that it feeds.
+# Each option that names arrays, and the name that it takes by default.
 ROLES = {
     "pos": "pos",
     "inputs": "x",
@@ -18,8 +20,9 @@ ROLES = {
     "weights": "weights",
     "mask": "mask",
     "query_mask": "query_mask",
-    "times": "time",
-    "axes": "",
+    "times": TIME,
+    "axes": None,
+    "forcing": None,
 }
 # Other files than the training file may answer at other points, or need no padding.
 _PER_FILE = ("query", "mask", "query_mask", "times")
@@ -34,6 +37,7 @@ class Layout:
     """The options of configs/data/files.yaml, which explains them.
 
     Each role lists arrays to join as channels; None stands for the standard name, if it exists.
+    Once resolved, `mask` is False if the data has an array of that name that is no padding.
     """
 
     pos: Names = None
@@ -44,63 +48,137 @@ class Layout:
     query_features: Names = None
     params: Names = None
     weights: Names = None
-    mask: Names = None
+    mask: Names | Literal[False] = None
     query_mask: Names = None
     times: Names = None
+    forcing: Names = None
     cells: bool | None = None
+    blocks: Names = None
+    gaps: Literal["same", "any"] | None = None
     grid_dim: int | None = None
     endpoint: bool | None = None
     sample_axis: Axis = None
     channel_axis: Axis = None
     time_axis: Axis = None
+    time_units: str | None = None
 
     def __post_init__(self) -> None:
         for option, kind in {"grid_dim": int, "endpoint": bool, "cells": bool}.items():
             if not isinstance(value := getattr(self, option), kind | None):
                 raise ValueError(f"data.{option}: expected {kind.__name__}, got {value!r}")
+        if self.gaps not in (None, "same", "any"):
+            raise ValueError(f"data.gaps: expected same or any, got {self.gaps!r}")
 
     def names(self, role: str) -> list[str]:
+        """The option as a list."""
         given = getattr(self, role)
-        if given is None:
+        if given is None or given is False:
             return []
         return [str(name) for name in given] if isinstance(given, list) else [str(given)]
 
+    @property
+    def observed(self) -> list[str]:
+        """The fields that the model is given, whether or not they vary in time."""
+        return self.names("inputs") + self.names("forcing")
+
+    @property
+    def fields(self) -> list[str]:
+        """All arrays that have a value at each point of each sample."""
+        return self.names("targets") + self.observed + self.names("query_features")
+
+    @property
+    def coordinates(self) -> list[str]:
+        """The arrays that give the positions, in the model's order."""
+        return self.names("pos") or self.names("axes")
+
     def inherited(self) -> dict[str, Any]:
         """The options that carry over from a run to other data."""
-        return {key: v for key, v in asdict(self).items() if v or key not in _PER_FILE}
+        return {key: v for key, v in asdict(self).items() if v != [] or key not in _PER_FILE}
 
-    def locate(self, arrays: Arrays) -> Arrays:
-        """A mesh's point data or its cell data."""
-        return arrays.at_cells() if self.cells and arrays.at_cells else arrays
+    def locate(self, arrays: Arrays) -> tuple[Arrays, Arrays]:
+        """The arrays at the observed points and at the answered ones; only a mesh has two."""
+        if arrays.mesh:
+            return placement.on_mesh(arrays.mesh, self)
+        if arrays.as_rows and arrays.time_column in map(
+            arrays.find, self.coordinates + self.fields
+        ):
+            arrays = arrays.as_rows()
+        return arrays, arrays
 
     def resolve(self, arrays: Arrays) -> Layout:
-        """With every role spelled out."""
+        """With every role spelled out, as far as names can tell."""
         layout = self
-        if self.cells is None and arrays.at_cells:
-            elsewhere = [name for name in self.names("targets") if not arrays.find(name)]
-            cells = bool(elsewhere) and all(map(arrays.at_cells().find, elsewhere))
-            layout = replace(self, cells=cells)
-        free = set(layout.locate(arrays)) - {name for role in ROLES for name in self.names(role)}
-        free -= {"x", "y"} if arrays.spatial else set()
-        free -= {"pos"} if self.axes else set()
-        free -= {"time"} if self.time_axis is None else set()
-        roles: dict[str, Any] = {role: self.names(role) for role in ROLES}
+        if arrays.mesh and self.cells is None:
+            on_cells = placement.targets_are_on_cells(arrays.mesh, self.names("targets"))
+            layout = replace(layout, cells=on_cells)
+        located, _ = layout.locate(arrays)
+        layout = replace(layout, time_axis=self._time_dimension(located))
+
+        roles: dict[str, Any] = {
+            role: self.names(role) for role in ROLES if role != "forcing" or self.forcing
+        }
+        free = layout._unclaimed(located) | (arrays.row.keys() & {"params"})
         for role, standard in ROLES.items():
             if getattr(self, role) is None and standard in free:
                 roles[role] = [standard]
+        roles["inputs"] = [name for name in roles["inputs"] if name not in self.names("forcing")]
+        if self.times is None and not roles["times"] and layout.time_axis in [*located]:
+            roles["times"] = [layout.time_axis]  # the coordinate of that dimension
+        if self.weights is None and not roles["weights"] and "mesh_weights" in located:
+            roles["weights"] = ["mesh_weights"]  # the file's own `weights` have another role
         # A column that is to be predicted must not reach the model as a coordinate.
-        predicted = {*map(arrays.find, self.names("targets"))}
-        if self.pos is None and predicted & {*arrays.coordinates}:
-            roles["pos"] = [name for name in arrays.coordinates if name not in predicted]
+        predicted = {*map(located.find, self.names("targets"))}
+        if self.pos is None and predicted & {*located.coordinates}:
+            roles["pos"] = [name for name in located.coordinates if name not in predicted]
+        is_declined = "mask" in located and "mask" not in roles["mask"] + roles["inputs"]
+        if not roles["mask"] and (is_declined or self.mask is False):
+            roles["mask"] = False
         return replace(layout, **roles)
 
     def adapt(self, arrays: Arrays) -> Layout:
         """A resolved layout for another file, which brings its own points."""
+        located, _ = self.locate(arrays)
 
-        def lacks(*roles: str) -> bool:
-            return not any(arrays.find(name) for role in roles for name in self.names(role))
+        def has(names: list[str]) -> bool:
+            return bool(names) and all(map(located.find, names))
 
-        own: dict[str, Any] = {role: None for role in _PER_FILE if lacks(role)}
-        if "pos" in arrays and lacks("pos", "axes"):
-            own |= {"pos": None, "axes": []}
+        own: dict[str, Any] = {
+            role: None
+            for role in _PER_FILE
+            if not has(self.names(role)) and getattr(self, role) is not False
+        }
+        if located.spatial and has(self.coordinates):  # a table lists points, not a grid's axes
+            own |= {"pos": self.coordinates, "axes": []}
+        elif "pos" in located and not has(self.coordinates):
+            own |= {"pos": self._in_order(located), "axes": []}
         return replace(self, **own).resolve(arrays)
+
+    def _unclaimed(self, arrays: Arrays) -> set[str | None]:
+        """The names that are free to take the role that they are standard for."""
+        claimed = {arrays.find(name) for role in ROLES for name in self.names(role)}
+        free: set[str | None] = {*arrays} - claimed
+        for name in ("x", "y"):
+            if name in free and (arrays.spatial or dimensions(arrays[name]) == [name]):
+                free.remove(name)
+        if self.axes:
+            free.discard("pos")
+        if self.time_axis is None:
+            free.discard(TIME)
+        return free
+
+    def _time_dimension(self, arrays: Arrays) -> Axis:
+        """In place of "time", what the file calls that dimension."""
+        if self.time_axis != TIME or arrays.spatial:
+            return self.time_axis
+        found = filter(None, map(arrays.find, self.fields or ["y"]))
+        dims = [dim for name in found for dim in dimensions(arrays[name])]
+        return next((dim for dim in dims if dim.lower() in TIME_DIMENSIONS), TIME)
+
+    def _in_order(self, arrays: Arrays) -> Names:
+        """Meshes and tables have x, y and z in that order, which need not be the model's."""
+        order = directions(self.coordinates)
+        if order is None or not arrays.spatial:
+            return None
+        if arrays["pos"].shape[-1] <= max(order):  # the unused directions are left out
+            order = [sorted(order).index(index) for index in order]
+        return [f"pos:{index}" for index in order]

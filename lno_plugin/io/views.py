@@ -1,104 +1,227 @@
 """A stored array with its axes in our order: samples, points, channels, time."""
 
+import math
+import re
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from .arrays import Arrays, check_size, dimensions
+from .arrays import TIME, Arrays, Labelled, check_size, dimensions, spelling
 from .layout import Layout
 
-FIELDS = ("inputs", "targets", "query_features")
+FIELDS = ("inputs", "forcing", "targets", "query_features")
 _HINTS = {
     "weights": "; weights come from a mesh's cells, or from an array of that name",
     "normals": "; normals come from the cells of a surface mesh",
 }
 
 
-class View:
-    """Nothing is read until `read`. `shape` leaves out the time axis, which has `frames` steps."""
+class Misfit(ValueError):
+    """The shapes do not fit this way of reading them, though they may fit another."""
 
-    def __init__(self, arrays: Arrays, layout: Layout, role: str, name: str) -> None:
-        self.name = name
-        self._array = _find(arrays, role, name)
-        self._dims = dimensions(self._array)
-        stored = tuple(self._array.shape)
-        single = arrays.single or layout.sample_axis == "none"
-        # Such an array gains a first axis for its one sample.
-        self._lone = single and role in (*FIELDS, "params")
-        if 0 in stored or not (stored or self._lone):
+
+@dataclass
+class View:
+    """Nothing is read until `read`.
+
+    Attributes:
+        order: The stored axes in our order. None adds an axis of length 1, for an only sample
+            or an only frame.
+        is_timed: Whether the last of them is time.
+        shape: Without the time axis.
+        frames: The length of the time axis, if there is one.
+    """
+
+    name: str
+    array: Any
+    order: list[int | None]
+    is_timed: bool = False
+
+    def __post_init__(self) -> None:
+        stored = self.array.shape
+        shape = tuple(1 if axis is None else stored[axis] for axis in self.order)
+        self.shape = shape[:-1] if self.is_timed else shape
+        self.frames = shape[-1] if self.is_timed else None
+
+    def read(self, rows: slice = slice(None)) -> Any:
+        """These samples' values. float64 stays until normalisation has removed any large offset."""
+        index = [slice(None)] * len(self.array.shape)
+        if self.order[0] is not None:
+            index[self.order[0]] = rows
+        values = as_numbers(self.name, self.array[tuple(index)])
+        values = values.transpose([axis for axis in self.order if axis is not None])
+        added = tuple(np.newaxis if axis is None else slice(None) for axis in self.order)
+        dtype = np.promote_types(values.dtype, np.float32).newbyteorder("=")
+        return np.array(values[added], dtype, order="C")
+
+    def first_frame(self) -> "View":
+        """The same array without its time axis."""
+        *order, time = self.order
+        if time is None:
+            raise Misfit(f"{self.name}: expected a time axis")
+        index = tuple(0 if axis == time else slice(None) for axis in range(len(self.array.shape)))
+        order = [axis if axis is None or axis < time else axis - 1 for axis in order]
+        return View(self.name, np.asarray(self.array[index]), order)
+
+
+class Viewer:
+    """Makes views of a file's arrays, taken as one sample or as many.
+
+    Where axes have names, as in NetCDF, these line the arrays up with each other.
+    """
+
+    def __init__(self, arrays: Arrays, layout: Layout, single: bool, source: Arrays) -> None:
+        """`arrays` are those of the `source` that lie at one set of points."""
+        self.arrays, self.layout, self.single = arrays, layout, single
+        self._row, self._mesh = source.row, source.mesh
+        self._sample_dim: str | None = None
+        self._point_dims: list[str] = []
+        if not arrays.spatial:
+            self._find_dimensions()
+
+    def views(self, role: str) -> list[View]:
+        """Of the arrays that the layout names for this role."""
+        timed = role == "forcing" or (role == "targets" and self.layout.time_axis is not None)
+        return [self.view(role, name, timed=timed) for name in self.layout.names(role)]
+
+    def view(self, role: str, name: str, *, once: bool = False, timed: bool = False) -> View:
+        """`once` reads an array as stored once for all samples, and `timed` with a time axis."""
+        array = self.find(role, name)
+        stored, dims = tuple(array.shape), dimensions(array)
+        is_field = role in FIELDS
+        has_samples = is_field or role == "params"
+        once = has_samples and (once or self.single or not stored)
+        if 0 in stored or not (stored or once):
             raise ValueError(f"{name}: expected at least one sample and one point, got {stored}")
 
-        sample = None if single else self._axis(layout, "sample_axis", role in FIELDS)
-        channel = self._axis(layout, "channel_axis", role in FIELDS)
-        time = self._axis(layout, "time_axis", True) if role == "targets" else None
-        if sample is None and not single and role in FIELDS:
-            sample = 0
+        sample = None if once or self.single else self._sample_axis(name, array, is_field)
+        channel = self._axis("channel_axis", name, array, is_field)
+        time = self._time_axis(name, array, sample) if timed else None
         named = [axis for axis in (sample, channel, time) if axis is not None]
         if len(set(named)) < len(named):
-            raise ValueError(
+            raise Misfit(
                 f"{name}: expected different axes for samples, channels and time, got {named}; "
                 "for one sample without a sample axis, set data.sample_axis=none"
             )
-        grid = [_find(arrays, "axes", axis) for axis in layout.names("axes")]
-        grid_dims = [dim for axis in grid for dim in dimensions(axis)]
-        rest = [self._dims.index(dim) for dim in grid_dims if dim in self._dims]
-        rest += [axis for axis in range(len(stored)) if axis not in rest]
-        rest = [axis for axis in rest if axis not in named]
-        self._order = [axis for axis in (sample, *rest, channel, time) if axis is not None]
+        points = [dims.index(dim) for dim in self._point_dims if dim in dims]
+        points += [axis for axis in range(len(stored)) if axis not in points]
+        points = [axis for axis in points if axis not in named]
 
-        shape = (1,) * self._lone + tuple(stored[axis] for axis in self._order)
-        stacked = role in (*FIELDS, "params") or len(shape) > 2
-        check_size(name, shape, shape[0] if stacked and not single else 1)
-        self.frames = None if time is None else shape[-1]
-        self.shape = shape if time is None else shape[:-1]
+        order: list[int | None] = [None] if once else []
+        order += [axis for axis in (sample, *points, channel) if axis is not None]
+        view = View(name, array, [*order, time] if timed else order, timed)
+        is_stacked = not self.single and (has_samples or len(view.shape) > 2)
+        check_size(name, stored, view.shape[0] if is_stacked else 1)
+        return view
 
-    def read(self, rows: slice = slice(None)) -> Tensor:
-        """The given samples; time, if any, is the last axis."""
-        index = [slice(None)] * len(self._order)
-        if not self._lone:
-            index[self._order[0]] = rows
-        array = as_numbers(self.name, self._array[tuple(index)]).transpose(self._order)
-        # float64 stays until normalisation has removed any large offset.
-        dtype = np.promote_types(array.dtype, np.float32).newbyteorder("=")
-        tensor = torch.from_numpy(np.array(array, dtype, order="C"))
-        return tensor[None] if self._lone else tensor
+    def find(self, role: str, name: str) -> Any:
+        """Parameters come from the sample's row in a table first. `U:0` is a component of `U`."""
+        in_row = spelling(name, self._row) if self._row else None
+        if in_row and role == "params":
+            return self._row[in_row]
+        if found := self.arrays.find(name):
+            return self.arrays[found]
+        whole, _, index = name.rpartition(":")
+        if (found := self.arrays.find(whole)) and re.fullmatch(r"\d+", index):
+            return _component(name, self.arrays[found], int(index))
+        if in_row:
+            raise ValueError(
+                f"expected {name!r} at each point for {role}, but it is a column of the table, "
+                "with one number for each sample; only data.params takes those"
+            )
+        known = sorted(name for name in self.arrays if not name.startswith("mesh_"))
+        blocks = self._mesh.blocks if self._mesh else []
+        others = {name for b in blocks for name in b.names(False) + b.names(True)}.difference(known)
+        elsewhere = f", and elsewhere on the mesh {sorted(others)}" if others else ""
+        in_table = f", and in the table {sorted(self._row)}" if self._row else ""
+        raise ValueError(
+            f"expected an array {name!r} for {role}, found {known}{elsewhere}{in_table}"
+            + _HINTS.get(name, "")
+        )
 
-    def _axis(self, layout: Layout, option: str, applies: bool) -> int | None:
-        axis = getattr(layout, option)
+    def names_time_axis(self, role: str, name: str) -> bool:
+        """Whether the file or the user says outright that this array has a time axis."""
+        axis = self.layout.time_axis
         if isinstance(axis, dict):
-            axis, applies = axis.get(self.name), True
-        if axis in self._dims:
-            return self._dims.index(axis)
-        has_no_channels = option == "channel_axis" and self._dims and isinstance(axis, str)
+            return name in axis
+        return bool({axis, TIME} & {*dimensions(self.find(role, name))})
+
+    def _find_dimensions(self) -> None:
+        layout = self.layout
+        axes = [self.find("axes", name) for name in layout.names("axes")]
+        self._point_dims = [dim for axis in axes for dim in dimensions(axis)]
+        for name in () if self.single else layout.fields[:1]:
+            array = self.find("targets" if layout.targets else "inputs", name)
+            axis = self._axis("sample_axis", name, array, True) or 0
+            if (dims := dimensions(array)) and dims[axis] not in self._point_dims:
+                self._sample_dim = dims[axis]
+        for name in layout.names("pos")[:1]:
+            dims = dimensions(self.find("pos", name))
+            self._point_dims = [dim for dim in dims if dim != self._sample_dim]
+
+    def _sample_axis(self, name: str, array: Any, is_field: bool) -> int | None:
+        axis, dims = self._axis("sample_axis", name, array, is_field), dimensions(array)
+        if axis is None and self._sample_dim in dims:
+            return dims.index(self._sample_dim)
+        if axis is None and is_field and dims and dims[0] in self._point_dims:
+            raise Misfit(f"{name}: which of {(*dims,)} counts samples? Set data.sample_axis")
+        return 0 if axis is None and is_field else axis
+
+    def _time_axis(self, name: str, array: Any, sample: int | None) -> int | None:
+        """None for an array that is a single frame. Where no axis is called "time", that stands
+        for the one that is as long as the times."""
+        if self.layout.time_axis != TIME or TIME in dimensions(array):
+            axis = self._axis("time_axis", name, array, True)
+            if axis is None:
+                raise Misfit(f"{name}: expected its axis in data.time_axis")
+            return axis
+        lengths = [self.find("times", times).shape for times in self.layout.names("times")]
+        frames = [
+            shape[-1] if shape[-1:] != (1,) else math.prod(shape) for shape in lengths if shape
+        ]
+        if self.arrays.spatial:  # tables have their times first, then their points
+            points = self.arrays["pos"].shape[-2:-1] if "pos" in self.arrays else ()
+            return 0 if array.shape[0] in frames and array.shape[1:2] == points else None
+        axes = [a for a, n in enumerate(array.shape) if n in frames and n > 1 and a != sample]
+        if len(axes) == 1:
+            return axes[0]
+        if axes or not self.single:
+            raise Misfit(f"{name}: which axis of {(*array.shape,)} is time? Set data.time_axis")
+        return None
+
+    def _axis(self, option: str, name: str, array: Any, applies: bool) -> int | None:
+        axis = getattr(self.layout, option)
+        if axis is None:
+            return None
+        if isinstance(axis, dict):
+            axis, applies = axis.get(name), True
+        dims, shape = dimensions(array), tuple(array.shape)
+        if axis in dims:
+            return dims.index(axis)
+        has_no_channels = option == "channel_axis" and dims and isinstance(axis, str)
         if axis is None or not applies or has_no_channels:
             return None
-        shape = tuple(self._array.shape)
         if type(axis) is not int or not -len(shape) <= axis < len(shape):
-            raise ValueError(
-                f"{self.name}: expected data.{option} to be an axis of "
-                f"{(*self._dims,) or shape}, got {axis!r}"
+            raise Misfit(
+                f"{name}: expected data.{option} to be an axis of {(*dims,) or shape}, got {axis!r}"
             )
         return axis % len(shape)
 
 
 def as_numbers(name: str, array: Any) -> Any:
+    """As a NumPy array, or a message that points at the text in it."""
     array = np.asarray(array)
-    if array.dtype.kind not in "biuf":
-        raise ValueError(f"{name}: expected real numbers, got {_describe(array)}")
+    if array.dtype.kind not in "biufc":
+        raise ValueError(f"{name}: expected numbers, got {_describe(array)}")
     return array
 
 
-def _find(arrays: Arrays, role: str, name: str) -> Any:
-    if (found := arrays.find(name)) is None:
-        on_cells = sorted(arrays.at_cells().keys() - arrays.keys()) if arrays.at_cells else []
-        cells = f", and on the cells {on_cells}" if on_cells else ""
-        raise ValueError(
-            f"expected an array {name!r} for {role}, found {sorted(arrays)}{cells}"
-            + _HINTS.get(name, "")
-        )
-    return arrays[found]
+def _component(name: str, array: Any, index: int) -> Any:
+    if len(array.shape) < 2 or index >= array.shape[-1]:
+        raise ValueError(f"{name}: expected an array with that component, got {(*array.shape,)}")
+    values = np.asarray(array[...])[..., index]
+    return Labelled(values, (*dimensions(array)[:-1],))
 
 
 def _describe(array: Any) -> str:

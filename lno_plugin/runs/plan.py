@@ -1,6 +1,8 @@
 """From an experiment to a run that is ready to start: data, model and settings, all settled."""
 
 import json
+import os
+import sys
 import warnings
 from collections.abc import Sequence
 from copy import deepcopy
@@ -14,6 +16,7 @@ from ..datasets import Splits
 from ..datasets.audit import rescaled_targets
 from ..datasets.memory import IN_MEMORY
 from ..datasets.splits import Uses, divide
+from ..datasets.summary import describe
 from ..evaluation.scoring import check_fit
 from ..io.shared_mesh import shared_mesh
 from ..support.plain import plain
@@ -49,6 +52,8 @@ def read_splits_of(experiment: Experiment) -> Splits:
     splits = experiment.data.read()
     if experiment.init and not splits.is_generated:
         splits = divide(splits, experiment.init.sample_uses() or {})
+    if os.environ.get("RANK", "0") == "0":
+        print(describe(splits), file=sys.stderr)
     for leak in rescaled_targets(splits):
         warnings.warn(leak, stacklevel=2)
     return splits

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
+from itertools import tee
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,7 +14,7 @@ from ..inference.ensemble import Ensemble
 from ..inference.loading import load
 from ..inference.prediction import answer
 from ..inference.reconstruction import Reconstructor
-from ..io.outputs import write_outputs
+from ..io.outputs import check_output, write_outputs
 from ..support.atomic import check_free
 from ..support.plain import plain
 from ..surrogate import Surrogate, exporting
@@ -61,7 +62,7 @@ def predict(
         raise ValueError("expected query= or grid=, got both")
     source, target = _path(input), _path(output)
     rows, points = (_path(path) if path else None for path in (table, query))
-    check_free(target, overwrite)
+    check_output(target, overwrite)
     with _opened(run) as (model, folder):
         model.to(choose_device(device))
         surrogate = model.first if isinstance(model, Ensemble) else model
@@ -70,8 +71,10 @@ def predict(
         if surrogate.task.from_readings:
             reconstructor = Reconstructor(model, folder)
             return _reconstruct(reconstructor, source, points, plain(grid), target, overwrite)
-        answers = list(answer(surrogate, folder, source, rows, points, plain(grid)))
-        return Prediction(_write(surrogate, answers, target, overwrite), answers)
+        # The writer sees each answer as it comes, and so notices existing files early.
+        coming, kept = tee(answer(surrogate, folder, source, rows, points, plain(grid)))
+        files = write_outputs(target, coming, surrogate.description.layout, overwrite)
+        return Prediction(files, list(kept))
 
 
 def export(
@@ -118,14 +121,10 @@ def _reconstruct(
         check_free(picture, overwrite)
     results = reconstructor.answer(source, query, grid)
     answers, first = [result.output for result in results], results[0]
-    written = _write(reconstructor.surrogate, answers, output, overwrite)
+    written = write_outputs(output, answers, reconstructor.surrogate.description.layout, overwrite)
     if picture:
         draw_reconstruction(first.case, first.completed, first.half_widths, picture)
     return Prediction(written, answers, picture)
-
-
-def _write(model: Surrogate, answers: list[Samples], output: Path, overwrite: bool) -> list[Path]:
-    return write_outputs(output, answers, bool(model.description.layout.cells), overwrite)
 
 
 def _path(path: AnyPath) -> Path:

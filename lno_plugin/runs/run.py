@@ -93,7 +93,7 @@ class Run:
         for sample, use in (self.uses or {}).items():
             by_use.setdefault(use, []).append(sample)
         write_text(folder / files.SAMPLES, json.dumps(by_use))
-        save_shared_mesh(self.splits.samples["train"], folder)
+        save_shared_mesh(self.splits.samples["train"], folder, self.splits.layout)
         self.mean.save(folder / files.MEAN)
 
     def write_end(self, folder: Path) -> None:

@@ -2,11 +2,14 @@
 
 import json
 import os
+import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+
+from .interrupts import deferred
 
 PARTIAL = ".partial-"
 
@@ -18,8 +21,7 @@ def replacing(path: Path) -> Iterator[Path]:
     partial = path.with_name(f"{PARTIAL}{uuid.uuid4().hex}{path.suffix.lower()}")
     try:
         yield partial
-        with partial.open("rb+") as file:  # or a power cut could leave the name without the data
-            os.fsync(file.fileno())
+        _sync(partial)
         partial.replace(path)
     except OSError as error:
         raise OSError(f"cannot write {path}: {error.strerror or error}") from error
@@ -27,7 +29,38 @@ def replacing(path: Path) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
+@contextmanager
+def replacing_all(path: Path, is_folder: bool = False) -> Iterator[Path]:
+    """Yields a hidden folder to write files to. If nothing goes wrong, they all move beside
+    `path`, or if that `is_folder`, into it. The same call clears what a killed one has left."""
+    staging = path.with_name(f"{PARTIAL}{path.name}")
+    try:
+        shutil.rmtree(staging, ignore_errors=True)
+        staging.mkdir(parents=True)
+        yield staging
+        files = list(staging.iterdir())
+        for file in files:
+            _sync(file)
+        if is_folder:
+            staging.rename(path)
+            return
+        with deferred():  # this takes a moment, and then there is nothing left to interrupt
+            for file in files:
+                file.replace(path.with_name(file.name))
+    except OSError as error:
+        raise OSError(f"cannot write {path}: {error.strerror or error}") from error
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)
+
+
+def _sync(path: Path) -> None:
+    """Or a power cut could leave the name without the data."""
+    with path.open("rb+") as file:
+        os.fsync(file.fileno())
+
+
 def check_free(path: Path, overwrite: bool) -> None:
+    """Refuses to replace a file unasked."""
     if path.exists() and not overwrite:
         raise FileExistsError(f"output: {path} exists; choose another, or add overwrite=true")
 

@@ -1,11 +1,11 @@
-"""Finds models, data sets, tasks, trainers and commands by name, through entry points."""
+"""Finds models, data sets, readers, tasks, trainers and commands by name, through entry points."""
 
 import inspect
 from collections.abc import Callable
 from importlib.metadata import entry_points
 from typing import Any, Literal
 
-Kind = Literal["model", "dataset", "task", "trainer", "command"]
+Kind = Literal["model", "dataset", "reader", "task", "trainer", "command"]
 _FROM_THE_DATA = ("in_channels", "out_channels", "pos_dim", "param_channels", "query_channels")
 
 

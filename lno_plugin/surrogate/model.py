@@ -120,7 +120,8 @@ class Surrogate(nn.Module):
                 raise ValueError(
                     f"frames: expected (batch, frames, points, {channels=}), got {(*y.shape,)}"
                 )
-            item = replace(item.updated(y=y.transpose(1, 2)), times=tuple(range(y.shape[1])))
+            numbers = tuple(range(y.shape[1]))
+            item = replace(item.updated(y=y.transpose(1, 2)), times=numbers, counted=True)
         case = task.new_case(item)
         self.batch_of(**task.posed(case).tensors)
         return task.predict(self.unchecked, case).transpose(1, 2)

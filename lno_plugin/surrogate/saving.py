@@ -57,6 +57,8 @@ def load(folder: Path, module: nn.Module | None = None) -> Surrogate:
 def _read_mesh(path: Path) -> dict[str, Tensor]:
     """With one axis of points, as the model's calls take it."""
     with open_arrays(path) as arrays, reading(path):
+        if "mask" in arrays or "query_mask" in arrays:  # a call brings its own points and mask
+            return {}
         mesh = {name: torch.from_numpy(array[...]) for name, array in arrays.items()}
     return {name: t.flatten(0, -1 if name == "weights" else -2)[None] for name, t in mesh.items()}
 

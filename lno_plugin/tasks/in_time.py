@@ -5,9 +5,10 @@ frame's.
 """
 
 from dataclasses import dataclass, field, replace
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import torch
+from torch import Tensor
 
 from ..data import Dataset, Samples
 from .base import FITTED, Task
@@ -20,12 +21,15 @@ SAME_TIME = 0.05
 class InTime(Task):
     """The first `window` frames join the inputs as channels, oldest first.
 
+    Before them come the frames of any inputs that vary in time, as each task chooses them.
+
     Attributes:
         steps: The frames that follow; by default all the others.
         times: Those of a training case.
         timed: Whether the training data had times; if not, its frames were counted.
     """
 
+    data_defaults: ClassVar[dict[str, Any]] = {"time_axis": "time"}
     smallest_window: ClassVar[int] = 0
 
     window: int
@@ -55,7 +59,7 @@ class InTime(Task):
 
     def resolve(self, train: Dataset) -> Self:
         first = train.item(0)
-        return replace(self, times=list(self.case(first).times), timed=has_times(first))
+        return replace(self, times=list(self.case(first).times), timed=not first.counted)
 
     def case(self, item: Samples) -> Samples:
         # Frames that were held out follow on from the last ones of the split before.
@@ -71,11 +75,16 @@ class InTime(Task):
 
     def _observe(self, item: Samples, start: int) -> Samples:
         """With the window that begins at frame `start` among the inputs."""
-        if not self.window:
-            return item
-        frames = item.y[:, :, start : start + self.window].flatten(2)
-        static = [item.tensors["x"]] if "x" in item.tensors else []
-        return item.updated(x=torch.cat([*static, frames], dim=-1))
+        parts = [item.tensors["x"]] if "x" in item.tensors else []
+        if "forcing" in item.tensors:
+            parts.append(self._forcing_seen(item, start).flatten(2))
+        if self.window:
+            parts.append(item.y[:, :, start : start + self.window].flatten(2))
+        return item.updated(x=torch.cat(parts, dim=-1) if parts else None, forcing=None)
+
+    def _forcing_seen(self, item: Samples, start: int) -> Tensor:
+        """All its frames, which decide the whole course."""
+        return item.tensors["forcing"]
 
     def _expect_frames(self, item: Samples, least: int) -> None:
         if len(item.times) < least:
@@ -83,8 +92,3 @@ class InTime(Task):
                 f"task={self.name} with window={self.window}: expected at least {least} frames "
                 f"along data.time_axis, got {len(item.times)} in {item.origin}"
             )
-
-
-def has_times(item: Samples) -> bool:
-    """False if its source gave none, so that its frames were counted."""
-    return item.times != tuple(range(len(item.times)))

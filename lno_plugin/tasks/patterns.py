@@ -9,7 +9,8 @@ import torch
 from torch import Tensor
 
 from ..data import Samples
-from ..data.picking import OBSERVED, pick
+from ..data.picking import pick
+from ..data.samples import OBSERVED
 from . import regions
 from .base import FITTED, Task
 

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from ..data import Dataset, Samples
 from .base import FITTED, Predictor
-from .in_time import SAME_TIME, InTime, has_times
+from .in_time import SAME_TIME, InTime
 
 _FITTED_TRAJECTORIES = 100
 
@@ -43,17 +43,19 @@ class Rollout(InTime):
 
     def case(self, item: Samples) -> Samples:
         self._expect_the_trained_step(item, item.times)
-        return super().case(item)
+        case = super().case(item)
+        return _with_forcing(case, item, now=max(item.history, self.window) - 1)
 
     def new_case(self, item: Samples) -> Samples:
         self._expect_frames(item, self.window)
         start = len(item.times) - self.window
         self._expect_the_trained_step(item, item.times[start:])
         # Where only one of the two has times, the answer goes on in the input's own terms.
-        uses_own_step = self.timed != has_times(item) and len(item.times) > 1
+        uses_own_step = self.timed == item.counted and len(item.times) > 1
         step = _gaps(item.times)[-1] if uses_own_step else _gaps(self.times)[0]
         times = tuple(item.times[-1] + step * i for i in range(self.n_frames + 1))
-        return replace(self._observe(item, start).updated(y=None), times=times)
+        case = replace(self._observe(item, start).updated(y=None), times=times)
+        return _with_forcing(case, item, now=len(item.times) - 1)
 
     def examples(self, data: Dataset) -> Dataset:
         windows = [
@@ -74,14 +76,17 @@ class Rollout(InTime):
         return len(case.times) - 1
 
     def predict(self, predictor: Predictor, case: Samples) -> Tensor:
-        x, answers = case.tensors["x"], []
-        for _ in case.times[1:]:
-            state = case.updated(x=x, y=None)
+        x, forcing, answers = case.tensors["x"], case.tensors.get("forcing"), []
+        for step in range(len(case.times) - 1):
+            state = case.updated(x=x, y=None, forcing=None)
             frame = predictor(state.updated(query=None, query_mask=None))
             answers.append(predictor(state) if "query" in case.tensors else frame)
             channels = frame.shape[-1]
             n_static = x.shape[-1] - self.window * channels
             static, all_but_oldest = x[..., :n_static], x[..., n_static + channels :]
+            if forcing is not None and step + 2 < forcing.shape[2]:
+                following = forcing[:, :, step + 1 : step + 3].flatten(2)
+                static = torch.cat([static[..., : -following.shape[-1]], following], dim=-1)
             x = torch.cat([static, all_but_oldest, frame], dim=-1)
         return torch.stack(answers, dim=2)
 
@@ -96,8 +101,13 @@ class Rollout(InTime):
 
         return {"last_frame": lambda state: window(state)[:, :, -1], "recurrence": extrapolate}
 
+    def _forcing_seen(self, item: Samples, start: int) -> Tensor:
+        """At both ends of the step."""
+        now = start + self.window - 1
+        return _forcing_from(item, now, count=2)
+
     def _expect_the_trained_step(self, item: Samples, times: tuple[float, ...]) -> None:
-        if not (self.timed and has_times(item)):
+        if not self.timed or item.counted:
             return
         trained = _gaps(self.times)[0]
         for gap in _gaps(times):
@@ -106,6 +116,23 @@ class Rollout(InTime):
                     f"{item.origin}: expected frames {trained:.4g} apart, as in training, "
                     f"got a step of {gap:.4g}"
                 )
+
+
+def _with_forcing(case: Samples, item: Samples, now: int) -> Samples:
+    """With the frames that the steps after frame `now` will need."""
+    if "forcing" not in item.tensors:
+        return case
+    return case.updated(forcing=_forcing_from(item, now, count=len(case.times)))
+
+
+def _forcing_from(item: Samples, first: int, count: int) -> Tensor:
+    forcing = item.tensors["forcing"]
+    if forcing.shape[2] < first + count:
+        raise ValueError(
+            f"{item.origin}: expected the inputs that vary in time at each frame that is given or "
+            f"predicted, got only {forcing.shape[2]} frames of them for {len(item.times)} given"
+        )
+    return forcing[:, :, first : first + count]
 
 
 def _gaps(times: list[float] | tuple[float, ...]) -> list[float]:

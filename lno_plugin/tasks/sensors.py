@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 
 from ..data import Dataset, Samples
-from ..data.picking import QUERIED, pick, thinned
-from ..data.samples import collate
+from ..data.picking import pick, thinned
+from ..data.samples import QUERIED, collate
 from ..data.scaling import Scaler, fit_scalers
 from ..io.readings import read_places
 from . import regions

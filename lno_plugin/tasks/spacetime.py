@@ -9,7 +9,7 @@ from torch import Tensor
 
 from ..data import Dataset, Samples
 from .base import FITTED, Predictor
-from .in_time import SAME_TIME, InTime, has_times
+from .in_time import SAME_TIME, InTime
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class SpaceTime(InTime):
         self._expect_frames(item, self.window)
         now, *asked = self.times
         end = len(item.times)
-        if self.timed and has_times(item):
+        if self.timed and item.times and not item.counted:
             end = self._end_of_window(item)
             now = item.times[max(end - 1, 0)]
             asked = list(item.times[end:]) or [time for time in asked if time > now]

@@ -13,7 +13,8 @@ import torch.distributed as dist
 from torch import Tensor, nn
 
 from ..data import Samples
-from ..data.picking import OBSERVED, QUERIED, pick
+from ..data.picking import pick
+from ..data.samples import OBSERVED, QUERIED
 from ..nn.fast.sharding import sum_across
 
 

@@ -51,8 +51,8 @@ def test_from_a_folder_of_differing_meshes_to_a_vtu_in_three_commands(lno):
     lno("predict", "run=run", "input=new.vtu", "table=new.csv", "output=answer.vtu")
 
     answer = pyvista.read("answer.vtu")
-    assert (answer.n_cells, answer.array_names) == (truth.n_cells, ["static(p)", "u (m/s)"])
-    for name in answer.array_names:
+    assert (answer.n_cells, answer.point_data.keys()) == (truth.n_cells, ["static(p)", "u (m/s)"])
+    for name in answer.point_data:
         np.testing.assert_allclose(answer[name], truth[name], atol=0.2)
 
     truth.extract_surface(algorithm="geometry").save("new.stl")

@@ -9,7 +9,7 @@ from tests.helpers import counting, whole
 
 def read(arrays, **layout):
     arrays = Arrays(arrays)
-    return whole(dataset.hold(assembly.assemble(arrays, Layout(**layout).resolve(arrays))))
+    return whole(dataset.store(assembly.assemble(arrays, Layout(**layout).resolve(arrays))))
 
 
 @pytest.mark.parametrize(
@@ -86,7 +86,7 @@ def with_value(array, value):
         ({"weights": np.zeros(6)}, {}, "at least one real point .* none in sample 0"),
         ({"mask": counting(5, 6) < 24}, {}, "at least one real point .* none in sample 4"),
         ({"y": counting(5, 0)}, {}, r"y: .* one point, got \(5, 0\)"),
-        ({"y": counting(5, 6) * 1j}, {}, "y: expected real numbers.*complex"),
+        ({"pos": counting(6, 2) * 1j}, {}, "pos: expected real numbers.*complex"),
         ({"y": counting(4, 6)}, {}, "as many samples .* got {'x': 5, 'y': 4}"),
         ({"y": counting(5, 1, 6)}, {}, r"expected positions .* got .*'y': \(5, 1, 6\)"),
         ({"weights": counting(7)}, {}, r"weights: expected \(6,\).*\(7,\)"),
@@ -150,7 +150,7 @@ def test_data_past_the_memory_limit_is_read_in_chunks_and_mapped_from_disk(monke
     monkeypatch.setattr(dataset, "MEMORY_BYTES", 500)
     arrays = Arrays(arrays | {"y": Recorded()})
 
-    held = dataset.hold(assembly.assemble(arrays, Layout().resolve(arrays)))
+    held = dataset.store(assembly.assemble(arrays, Layout().resolve(arrays)))
 
     torch.testing.assert_close(whole(held).tensors, expected.tensors, rtol=0, atol=0)
     assert arrays["y"].largest == 4

@@ -6,18 +6,38 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from ...support.extras import require
+import pyvista
+
+_NOTHING = "(?!)"
 
 
 @contextmanager
-def refusing_complaints() -> Iterator[None]:
-    """Raises what VTK only logs."""
-    pyvista = require("pyvista", "mesh")
+def refusing_complaints(
+    harmless_warnings: str = _NOTHING,
+    harmless_errors: str = _NOTHING,
+    problem: str = "a truncated or damaged file",
+) -> Iterator[None]:
+    """Raises what VTK only logs, unless it matches the pattern of what is harmless."""
     with pyvista.vtk_verbosity("off"), pyvista.VtkErrorCatcher(send_to_logging=False) as log:
         yield
-    if log.events:
-        cause = log.events[0].alert.partition("\n")[0]
-        raise ValueError(f"expected a whole mesh, got a truncated or damaged file: {cause}")
+    causes = [e.alert for e in log.error_events if not re.search(harmless_errors, e.alert)]
+    causes += [e.alert for e in log.warning_events if not re.search(harmless_warnings, e.alert)]
+    if causes:
+        cause = causes[0].partition("\n")[0]
+        raise ValueError(f"expected a whole mesh, got {problem}: {cause}")
+
+
+def check_cells(mesh: Any) -> None:
+    """VTK follows a cell's corners without looking where they lead."""
+    if isinstance(mesh, pyvista.PolyData):
+        lists = [mesh.GetVerts(), mesh.GetLines(), mesh.GetPolys(), mesh.GetStrips()]
+    else:
+        lists = [mesh.GetCells()] if isinstance(mesh, pyvista.UnstructuredGrid) else []
+    for cells in lists:
+        if cells is not None and cells.GetNumberOfCells():
+            low, high = cells.GetConnectivityArray().GetRange()
+            if not cells.IsValid() or low < 0 or high >= mesh.n_points:
+                raise ValueError("expected a whole mesh, got cells with corners that it lacks")
 
 
 def check_ending(path: Path, mesh: Any) -> None:

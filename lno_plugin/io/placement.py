@@ -1,0 +1,124 @@
+"""Where on a mesh a layout's fields lie: on points or cells, in which blocks, at which times."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from .arrays import TIME, Arrays
+
+if TYPE_CHECKING:
+    from .formats.meshes.blocks import Block
+    from .formats.meshes.mesh import Mesh
+    from .layout import Layout
+
+
+def targets_are_on_cells(mesh: Mesh, targets: list[str]) -> bool:
+    """Whether the cells have the targets that the points lack."""
+    lacking = [name for name in targets if not mesh.has(name, cells=False)]
+    return any(mesh.has(name, cells=True) for name in lacking)
+
+
+def target_blocks(mesh: Mesh, layout: Layout) -> list[str] | None:
+    """The names of the blocks that hold all the targets; None if that is just the interior."""
+    cells = bool(layout.cells)
+    targets = [name for name in layout.names("targets") if mesh.has(name, cells)]
+    holders = {name: _holders(mesh, name, cells) for name in targets}
+    common = set(range(len(mesh.blocks))).intersection(*holders.values())
+    if not common:
+        where = {name: _names(mesh, sorted(indices)) for name, indices in holders.items()}
+        raise ValueError(f"expected targets that share a block of the mesh, got {where}")
+
+    interior = mesh.indices("interior")
+    chosen = common.intersection(interior) or common
+    if layout.time_axis is not None:  # frames are fed back, so they must lie where the inputs do
+        chosen |= common.intersection(_holding_any(mesh, layout.observed))
+    if chosen == set(interior):
+        return None
+    if chosen == {*interior, *mesh.indices("boundary")}:
+        return ["interior", "boundary"]
+    return _names(mesh, sorted(chosen))
+
+
+def answered_blocks(mesh: Mesh, layout: Layout, strict: bool = False) -> list[int]:
+    """Unless `strict`, a mesh need not name its blocks as the training meshes did."""
+    named = {name: mesh.indices(name) for name in layout.names("blocks")}
+    lacking = [name for name, indices in named.items() if not indices]
+    if lacking and strict:
+        found = ", ".join(f"{'/'.join(b.path)} ({b.type})" for b in mesh.blocks if b.path)
+        raise ValueError(
+            f"data.blocks: expected a block or a type {lacking[0]!r}, found {found or 'no blocks'}"
+        )
+    return sorted(set().union(*named.values())) or mesh.indices("interior")
+
+
+def on_mesh(mesh: Mesh, layout: Layout) -> tuple[Arrays, Arrays]:
+    """The arrays of the observed points and of the answered ones; often one and the same."""
+    inputs, features = layout.observed, layout.names("query_features")
+    mesh.carry_on(inputs + features)
+    cells, steps = bool(layout.cells), _steps(mesh, layout)
+    answered = observed = answered_blocks(mesh, layout, strict=bool(layout.targets))
+    observed_cells = cells
+    if inputs and layout.time_axis is None:
+        # Boundary values are inputs too, unless the user has chosen blocks that have their own.
+        elsewhere = [
+            name
+            for name in inputs
+            if not layout.blocks or not any(mesh.blocks[i].holds(name) for i in answered)
+        ]
+        observed = sorted({*answered, *_holding_any(mesh, elsewhere)})
+        observed_cells = _inputs_are_on_cells(mesh, inputs, cells)
+
+    if (observed, observed_cells) == (answered, cells):
+        both = mesh.select(answered, cells, steps).arrays(inputs + features)
+        return both, both
+    return (
+        mesh.select(observed, observed_cells, steps).arrays(inputs),
+        mesh.select(answered, cells, steps).arrays(features),
+    )
+
+
+def _steps(mesh: Mesh, layout: Layout) -> list[int] | None:
+    """None for the last time alone. Solvers write some fields only after the first step."""
+    if len(mesh.steps) == 1:
+        return [0] if layout.time_axis in (0, TIME) else None
+    axes = layout.time_axis, layout.channel_axis, layout.sample_axis
+    if all(axis in (None, "none") for axis in axes):
+        return None
+
+    def held(step: int) -> set[str]:
+        blocks = mesh.frame(step).blocks
+        return {name for name in layout.names("targets") if any(b.holds(name) for b in blocks)}
+
+    needed = held(-1)
+    return [step for step in mesh.steps if not needed or held(step) >= needed]
+
+
+def _inputs_are_on_cells(mesh: Mesh, inputs: list[str], answered_on_cells: bool) -> bool:
+    fields = [name for name in inputs if mesh.has(name, False) or mesh.has(name, True)]
+    for cells in (answered_on_cells, not answered_on_cells):
+        if all(mesh.has(name, cells) for name in fields):
+            return cells
+    return True  # a mean over its corners stands well for a cell; the reverse blurs materials
+
+
+def _holders(mesh: Mesh, name: str, cells: bool) -> set[int]:
+    """OpenFOAM stores a field of the walls, such as their shear, with zeros everywhere else."""
+    values = {i: b.field(name, cells) for i, b in enumerate(mesh.blocks) if not b.is_formal}
+    holders = {index for index, field in values.items() if field is not None}
+    nonzero = {index for index in holders if values[index].any()}
+    return nonzero if nonzero and nonzero.isdisjoint(mesh.indices("interior")) else holders
+
+
+def _holding_any(mesh: Mesh, names: list[str]) -> list[int]:
+    def counts(block: Block) -> bool:
+        return not block.is_formal and any(map(block.holds, names))
+
+    return [index for index, block in enumerate(mesh.blocks) if counts(block)]
+
+
+def _names(mesh: Mesh, indices: list[int]) -> list[str]:
+    """Each block's own name where no other has it, and else its path."""
+    names = [block.name for block in mesh.blocks]
+    return [
+        names[i] if names.count(names[i]) == 1 else "/".join(mesh.blocks[i].path) for i in indices
+    ]

@@ -1,0 +1,352 @@
+"""How a file's arrays make up samples, worked out from their shapes before any are read."""
+
+import math
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from . import positions
+from .arrays import Arrays, check_size
+from .layout import Layout
+from .positions import Positions, Shape
+from .time_units import convert, units_of
+from .views import Misfit, View, Viewer
+
+T = TypeVar("T")
+
+# More channels than these are more likely to be samples or points.
+FEW_CHANNELS = 16
+_COORDINATES = 3  # about so many, in sizing a chunk
+_TENSOR_OF = {"inputs": "x", "targets": "y"}
+
+
+class PointSet(NamedTuple):
+    """The roles of the arrays that lie at one set of points."""
+
+    pos: str
+    fields: tuple[str, ...]
+    masks: tuple[str, ...]
+
+
+_INPUT_POINTS = PointSet("pos", ("inputs", "forcing"), ("mask", "weights"))
+_OUTPUT_POINTS = PointSet("query", ("targets", "query_features"), ("query_mask",))
+_ALL_POINTS = PointSet(
+    "pos", _OUTPUT_POINTS.fields + _INPUT_POINTS.fields, _INPUT_POINTS.masks + _OUTPUT_POINTS.masks
+)
+
+
+class Part(NamedTuple):
+    """Some channels of one of the samples' tensors. `read` gives them for a slice of samples."""
+
+    name: str
+    n_samples: int | None  # None if they share it
+    size: int  # values in one sample
+    read: Callable[[slice], Any]
+
+
+class Plan:
+    """The parts of each tensor, if the file is taken as a `single` sample or as many.
+
+    Attributes:
+        shape: That of the answered points.
+        count: The samples.
+        frames: The targets' frames, if they have any.
+        times: (samples or 1, frames), if the file has any.
+        note: Where on a mesh or in a table the points are.
+    """
+
+    def __init__(self, arrays: Arrays, layout: Layout, single: bool, n_inputs: int | None) -> None:
+        self.layout, self.single, self._n_inputs = layout, single, n_inputs
+        self.parts: dict[str, list[Part]] = {}
+        self.frames: int | None = None
+        self.fields: list[View] = []
+        observed, answered = layout.locate(arrays)
+        _check_roles(answered, layout, arrays)
+        at_inputs = at_outputs = Viewer(observed, layout, single, arrays)
+        self.note = answered.note or ", ".join(
+            answered.coordinates if layout.pos == ["pos"] else ()
+        )
+        if answered is not observed:
+            at_outputs = Viewer(answered, layout, single, arrays)
+            self.note += f"; inputs at the {observed.note}"
+
+        for view in at_inputs.views("params"):
+            self._add("params", _parameter(view, observed))
+        if n_inputs:
+            self.shape = self._add_points(_OUTPUT_POINTS, at_outputs)
+        elif layout.query or answered is not observed:
+            self.shape = self._add_points(_OUTPUT_POINTS, at_outputs)
+            self._add_points(_INPUT_POINTS, at_inputs)
+        else:
+            self.shape = self._add_points(_ALL_POINTS, at_inputs)
+        self.count = self._count()
+        self.times = self._times(at_outputs)
+
+    @property
+    def has_own_times(self) -> bool:
+        """Whether each sample has its own."""
+        return self.times is not None and len(self.times) > 1
+
+    def times_of(self, sample: int) -> tuple[float, ...]:
+        """Its frames' times, or else their numbers."""
+        if self.times is None:
+            return tuple(map(float, range(self.frames or 0)))
+        return tuple(self.times[sample if self.has_own_times else 0].tolist())
+
+    @property
+    def sample_size(self) -> int:
+        """The values in one sample."""
+        return sum(part.size for parts in self.parts.values() for part in parts)
+
+    @property
+    def channels(self) -> int:
+        """The most that a field has."""
+        points = math.prod(self.shape)
+        return max((math.prod(view.shape[1:]) // points for view in self.fields), default=1)
+
+    def _add(self, role: str, part: Part) -> None:
+        self.parts.setdefault(_TENSOR_OF.get(role, role), []).append(part)
+
+    def _add_points(self, roles: PointSet, viewer: Viewer) -> Shape:
+        """Adds the arrays at one set of points, each with a single axis for these."""
+        layout = self.layout
+        named = [(role, name) for role in roles.fields for name in layout.names(role)]
+        targets = viewer.views("targets") if "targets" in roles.fields else []
+
+        def by_all_fields() -> Positions:
+            return self._positions(
+                roles, viewer, [v for r in roles.fields for v in viewer.views(r)]
+            )
+
+        # Other fields may be stored once for all samples, or with the targets' time axis.
+        points = _first_fit(by_all_fields, partial(self._positions, roles, viewer, targets))
+        self._add(roles.pos, _position_part(points, layout))
+
+        for role, name in named:
+            ways = _ways_to_view(viewer, role, name)
+            view = _first_fit(*(partial(_fitted, way, points.shape) for way in ways))
+            if role == "targets":
+                self._note_frames(view)
+            if layout.sample_axis is None and not self.single:
+                positions.check_sample_axis([view], points.shape)
+            self.fields.append(view)
+            self._add(role, _field(view, points.shape, role))
+        for role in roles.masks:
+            if len(layout.names(role)) > 1:
+                raise ValueError(f"data.{role}: expected one array, got {layout.names(role)}")
+            for view in viewer.views(role):
+                self._add(role, _one_for_each_point(view, points.shape, role))
+        valid = viewer.arrays.valid()
+        if valid is not None:
+            self._add(
+                roles.masks[0], Part("the mesh's flags", None, valid.size, lambda _: valid[None])
+            )
+        return points.shape
+
+    def _positions(self, roles: PointSet, viewer: Viewer, fields: list[View]) -> Positions:
+        layout = self.layout
+        # A mesh's answered points are its `pos` too.
+        role = roles.pos if layout.names(roles.pos) else "pos"
+        if not layout.names(role):
+            if layout.axes:
+                return positions.from_axes(viewer.views("axes"))
+            if viewer.arrays.doubt:
+                raise ValueError(viewer.arrays.doubt)
+            return positions.implied(layout, fields)
+
+        count = fields[0].shape[0] if fields else self._count(None)
+
+        def from_views(moving: bool) -> Positions:
+            views = [viewer.view(role, name, timed=moving) for name in layout.names(role)]
+            views = [view.first_frame() for view in views] if moving else views
+            return positions.from_coordinates(views, fields, count, self.single, not layout.targets)
+
+        ways = [False, True] if layout.time_axis is not None else [False]
+        return _first_fit(*(partial(from_views, moving) for moving in ways))
+
+    def _note_frames(self, target: View) -> None:
+        if "y" in self.parts and target.frames != self.frames:
+            raise ValueError(
+                f"expected as many time steps in each target, got {target.frames} in "
+                f"{target.name} and {self.frames} before"
+            )
+        self.frames = target.frames
+
+    def _times(self, viewer: Viewer) -> Any:
+        names = self.layout.names("times")
+        if not names or self.layout.time_axis is None:
+            return None
+        array = viewer.find("times", names[0])
+        check_size(names[0], array.shape)
+        times = View(names[0], array, [None, *range(len(array.shape))]).read()[0].astype(float)
+        times = convert(times, units_of(array), self.layout.time_units)
+        if viewer.arrays.spatial and np.ptp(times) == 0:  # a table of one time, in every row
+            times = times[:1]
+        is_own = not self.single and times.ndim == 2 and len(times) == self.count
+        times = times if is_own else times.reshape(1, -1)
+        # PDEBench lists one time more than it has frames; a new input may list those to come.
+        frames = self.frames or times.shape[1]
+        may_go_on = self.layout.forcing or not self.layout.targets
+        is_enough = times.shape[1] >= frames and (may_go_on or times.shape[1] <= frames + 1)
+        if not is_enough or not (np.diff(times) > 0).all():
+            raise ValueError(
+                f"{names[0]}: expected {frames} rising times, "
+                f"got {times.shape[1]}, starting with {times[0, :4].tolist()}"
+            )
+        return times[:, :frames]
+
+    def _count(self, default: int | None = 1) -> Any:
+        counts = {
+            p.name: p.n_samples for parts in self.parts.values() for p in parts if p.n_samples
+        }
+        if len(set(counts.values())) > 1:
+            raise ValueError(
+                f"expected as many samples in each array, got {dict(sorted(counts.items()))}; for "
+                "an array whose samples are not on the first axis, set data.sample_axis={NAME:AXIS}"
+            )
+        return next(iter(counts.values()), default or self._n_inputs)
+
+
+def make_plan(arrays: Arrays, layout: Layout, n_inputs: int | None = None) -> Plan:
+    """As the file is expected to be, one sample or many, or else as the other if only that fits."""
+    is_series_of_samples = arrays.mesh and len(arrays.mesh.steps) > 1 and layout.time_axis is None
+    if layout.sample_axis == "none":
+        return Plan(arrays, layout, True, n_inputs)
+    if arrays.single:
+        single = not (is_series_of_samples and layout.sample_axis is not None)
+        return Plan(arrays, layout, single, n_inputs)
+
+    def as_one_unexpected_sample() -> Plan:
+        plan = Plan(arrays, layout, True, n_inputs)
+        if plan.channels > FEW_CHANNELS:
+            raise Misfit("too many channels")
+        return plan
+
+    as_many = partial(Plan, arrays, layout, False, n_inputs)
+    if arrays.single is None and layout.sample_axis is None:
+        return _first_fit(partial(Plan, arrays, layout, True, n_inputs), as_many)
+    return _first_fit(as_many, as_one_unexpected_sample)
+
+
+def _first_fit(first: Callable[[], T], *others: Callable[[], T]) -> T:
+    """If none fits, the error is that of the first, which is the way that was expected."""
+    try:
+        return first()
+    except Misfit:
+        for attempt in others:
+            with suppress(ValueError):
+                return attempt()
+        raise
+
+
+def _check_roles(located: Arrays, layout: Layout, arrays: Arrays) -> None:
+    for name in set(layout.names("params")).intersection(layout.names("targets")):
+        if not any(column.casefold() == name.casefold() for column in arrays.row):
+            raise ValueError(
+                f"{name}: expected a parameter or a target, got both; a parameter of that name "
+                "has to come from data.table"
+            )
+    if located.time_column and layout.fields and layout.time_axis is None:
+        raise ValueError(
+            f"expected each point once, got them at {len(located['time'])} times in the column "
+            f"{located.time_column!r}; set task=rollout or task=spacetime"
+        )
+
+
+def _ways_to_view(viewer: Viewer, role: str, name: str) -> list[Callable[[], View]]:
+    view = partial(viewer.view, role, name)
+    in_time = viewer.layout.time_axis is not None
+    if role == "targets":
+        return [partial(view, timed=in_time)]
+    timings = [True] if role == "forcing" else [False, True] if in_time else [False]
+    if len(timings) > 1 and viewer.names_time_axis(role, name):
+        timings = [True]
+    return [partial(view, timed=timed, once=once) for once in (False, True) for timed in timings]
+
+
+def _fitted(make_view: Callable[[], View], shape: Shape) -> View:
+    view = make_view()
+    if not positions.fits(view, shape):
+        raise Misfit(
+            f"{view.name}: expected (samples, *{shape}[, channels]), got {view.shape}; for "
+            "another order, set data.sample_axis, data.channel_axis or data.time_axis"
+        )
+    return view
+
+
+def _position_part(points: Positions, layout: Layout) -> Part:
+    name = ", ".join(layout.coordinates)
+    return Part(name, points.n_samples, _COORDINATES * math.prod(points.shape), points.read)
+
+
+def _parameter(view: View, arrays: Arrays) -> Part:
+    size = math.prod(view.shape[1:])
+    is_field = arrays.spatial and size > 1 and _points_in(arrays) in view.array.shape
+
+    def read(rows: slice) -> Any:
+        values = _as_channels(view.read(rows).reshape(-1, size))
+        if not is_field:
+            return values
+        if (values != values[0, 0]).any():
+            raise ValueError(
+                f"{view.name}: expected one value for each sample as a parameter, got a field "
+                "that varies from point to point; name it in data.inputs"
+            )
+        return values[:, :1]
+
+    return Part(view.name, view.shape[0] if view.shape[0] > 1 else None, size, read)
+
+
+def _points_in(arrays: Arrays) -> int | None:
+    return arrays["pos"].shape[-2] if "pos" in arrays else None
+
+
+def _field(view: View, shape: Shape, role: str) -> Part:
+    """As (samples, points, channels), or (samples, points, frames, channels)."""
+
+    def read(rows: slice) -> Any:
+        values = view.read(rows if is_own else slice(None))
+        values = values.reshape(len(values), math.prod(shape), -1, view.frames or 1)
+        frames = _as_channels(values.swapaxes(-1, -2))
+        if view.frames and role in ("targets", "forcing"):
+            return frames
+        if view.frames and varies_in_time(frames):
+            raise ValueError(
+                f"{view.name}: expected {role} that stay the same, as in the first sample, got "
+                "values that vary in time; name it in data.forcing"
+            )
+        return frames[:, :, 0]
+
+    is_own = role == "targets" or view.shape[0] > 1
+    size = math.prod(view.shape[1:]) * (view.frames or 1)
+    return Part(view.name, view.shape[0] if is_own else None, size, read)
+
+
+def varies_in_time(frames: Any) -> bool:
+    """For values (samples, points, frames, channels). NaN does not differ from NaN."""
+    return not np.array_equal(frames[:, :, 1:], frames[:, :, :-1], equal_nan=True)
+
+
+def _one_for_each_point(view: View, shape: Shape, role: str) -> Part:
+    size = math.prod(shape)
+
+    def read(rows: slice) -> Any:
+        values = view.read(rows).reshape(-1, size)
+        return values if role == "weights" else (values != 0) & ~np.isnan(values)
+
+    if view.shape in (shape, (1, *shape), (*shape, 1)):
+        shared = read(slice(None))
+        return Part(view.name, None, size, lambda rows: shared)
+    if not positions.fits(view, shape) or math.prod(view.shape[1:]) != size:
+        raise Misfit(f"{view.name}: expected {shape}, or that for each sample, got {view.shape}")
+    return Part(view.name, view.shape[0], size, read)
+
+
+def _as_channels(values: Any) -> Any:
+    """A complex channel becomes two: its real part, then its imaginary part."""
+    if values.dtype.kind != "c":
+        return values
+    return np.stack([values.real, values.imag], axis=-1).reshape(*values.shape[:-1], -1)

@@ -1,0 +1,186 @@
+"""Options for plain arrays, from their names, their dimensions' names and their shapes."""
+
+import math
+import re
+from collections.abc import Iterator
+from itertools import permutations, product
+from typing import Any
+
+import numpy as np
+
+from ..arrays import TIME, TIME_DIMENSIONS, Arrays, dimensions
+from ..coordinates import direction
+from ..plan import FEW_CHANNELS
+from .names import is_bookkeeping
+
+Options = dict[str, Any]
+
+_POINTS = re.compile(
+    r"(.*/)?((mesh|node)_?)?(pos|positions?|coords?|coordinates|points|pts|nodes|vertices|xyz?|grid"
+    r"|geometry)",
+    re.I,
+)
+_TIMES = re.compile(r"(.*/)?(t|times?|t-coordinate)")
+_MAX_COMPONENTS = 4  # of a vector, which a last axis then stands for
+
+
+def guesses_for_arrays(arrays: Arrays) -> Iterator[Options]:
+    """The likeliest first."""
+    shapes = {n: tuple(a.shape) for n, a in arrays.items() if np.dtype(a.dtype).kind in "biufc"}
+    times = [n for n in shapes if _is_times(n, arrays[n])]
+    if shapes.keys() >= {"pos", "y"}:
+        yield from _time_axes(arrays, "y", times)
+        return
+
+    vectors = [name for name in shapes if _is_coordinate(name, arrays, shapes)]
+    points = [name for name in shapes if _POINTS.fullmatch(name) and len(shapes[name]) > 1]
+    rest = {
+        name: shape
+        for name, shape in shapes.items()
+        if name not in {*times, *vectors, *points}
+        and not is_bookkeeping(name)
+        and dimensions(arrays[name]) != [name]
+    }
+    if not rest:
+        yield {"inputs": [], "targets": []}
+        return
+    main = max(rest, key=lambda name: math.prod(rest[name]))
+    fields = [name for name in rest if _is_like(rest[name], rest[main])]
+    # What lacks the fields' time axis or their samples, such as a material, is known beforehand.
+    smaller = [name for name in rest if name not in fields]
+    roles: Options = {"inputs": [], "targets": fields}
+    if sorted(fields) == ["x", "y"] or (main == "y" and "x" in rest):
+        roles = {}
+
+    choices = product(
+        _positions(arrays, main, vectors, points),
+        _time_axes(arrays, main, times),
+        _sample_axes(arrays, main, fields, vectors, smaller),
+    )
+    for where, when, samples in choices:
+        if "grid_dim" in where:
+            where = {"grid_dim": where["grid_dim"] - bool(when)}
+        options = where | roles | when | samples | _channel_axes(rest, fields)
+        params = _parameters(arrays, main, smaller, samples)
+        yield options | ({"params": params} if params else {})
+
+
+def _is_times(name: str, array: Any) -> bool:
+    if dimensions(array) == [name]:
+        return name.lower() in TIME_DIMENSIONS
+    is_list = len(array.shape) == 1 or 1 in array.shape or name == TIME
+    return bool(_TIMES.fullmatch(name)) and is_list and math.prod(array.shape) > 1
+
+
+def _is_coordinate(name: str, arrays: Arrays, shapes: dict[str, Any]) -> bool:
+    """`x` and `y` are inputs and targets, unless they are lists or something else is as large."""
+    if direction(name) is None or math.prod(shapes[name]) < 2:
+        return False
+    if sum(n > 1 for n in shapes[name]) == 1 and not arrays.single:
+        return True
+    others = [other for other in shapes if direction(other) is None and not is_bookkeeping(other)]
+    has_points = any(map(_POINTS.fullmatch, shapes))
+    size = math.prod(shapes[name])
+    has_sibling = any(direction(n) not in (None, direction(name)) for n in shapes)
+    is_list = len(shapes[name]) == 1
+    is_covered = any(math.prod(shapes[other]) >= size for other in others)
+    return is_covered and not has_points and (has_sibling or is_list)
+
+
+def _is_like(shape: tuple[int, ...], main: tuple[int, ...]) -> bool:
+    """The same but for channels."""
+
+    def bare(whole: tuple[int, ...]) -> set[tuple[int, ...]]:
+        sides = tuple(n for n in whole if n > 1)
+        cut = [sides[:-k] for k in (1, 2) if sides[:-k] and max(sides[-k:]) <= FEW_CHANNELS]
+        return {sides, *cut}
+
+    common = bare(shape) & bare(main)
+    return any(len(sides) > 1 or sides == shape for sides in common) and len(shape) >= min(
+        2, len(main) - 1
+    )
+
+
+def _positions(arrays: Arrays, main: str, vectors: list[str], points: list[str]) -> list[Options]:
+    shape, dims = tuple(arrays[main].shape), dimensions(arrays[main])
+    if "pos" in arrays:
+        return [{}]
+    if dims:
+        vectors = [name for name in vectors if set(dimensions(arrays[name])) <= set(dims)]
+        on_axes = [name for name in vectors if dimensions(arrays[name]) == [name]]
+        named = [dim for dim in dims[1:] if dim in arrays and dim.lower() not in TIME_DIMENSIONS]
+        if (on_axes and len(on_axes) == len(vectors)) or (not (vectors or points) and named):
+            return [{"axes": sorted(on_axes, key=_in_space) or named}]
+    vectors = sorted(vectors, key=_in_space)
+    guesses: list[Options] = [{"pos": [name]} for name in points]
+    if vectors:
+        is_grid = all(_is_ordered(arrays[name]) for name in vectors)
+        grids = [{"axes": list(order)} for order in permutations(vectors[:3])]
+        guesses += [*grids, {"pos": vectors}] if is_grid else [{"pos": vectors}]
+    has_samples, has_channels = not arrays.single, shape[-1:] <= (_MAX_COMPONENTS,)
+    sides = len(shape) - int(has_samples) - int(has_channels)
+    return guesses or [{"grid_dim": sides}]
+
+
+def _in_space(name: str) -> int:
+    return direction(name) or 0
+
+
+def _is_ordered(array: Any) -> bool:
+    if sum(n > 1 for n in array.shape) != 1:
+        return False
+    steps = np.diff(np.asarray(array[...], float).ravel())
+    return bool((steps > 0).all() or (steps < 0).all())
+
+
+def _time_axes(arrays: Arrays, main: str, times: list[str]) -> list[Options]:
+    shape, dims = tuple(arrays[main].shape), dimensions(arrays[main])
+    for dim, size in zip(dims, shape, strict=False):
+        if dim.lower() in TIME_DIMENSIONS and size > 1:
+            return [{"time_axis": TIME}]
+    guesses = []
+    for name in times:
+        listed = max(arrays[name].shape) if 1 in arrays[name].shape else arrays[name].shape[-1]
+        # PDEBench lists one time more than it has frames. Samples mostly come before frames.
+        axes = [axis for axis, n in enumerate(shape) if n > 1 and listed - n in (0, 1)]
+        axes.sort(key=lambda axis: (axis == 0 and not arrays.single, shape[axis] != listed))
+        guesses += [
+            {"time_axis": axis} | ({} if name == TIME else {"times": name}) for axis in axes
+        ]
+    return [*guesses, {}]
+
+
+def _sample_axes(
+    arrays: Arrays, main: str, fields: list[str], vectors: list[str], smaller: list[str]
+) -> list[Options]:
+    shape = tuple(arrays[main].shape)
+    last: Options = {"sample_axis": dict.fromkeys(fields + vectors, -1)}
+    rows = {arrays[name].shape[0] for name in smaller if arrays[name].shape}
+    if len(shape) == 2 and shape[-1] in rows and shape[0] not in rows and not arrays.single:
+        return [last, {}]
+    return [{}, {"sample_axis": 0}, {"sample_axis": -1}, {"sample_axis": "none"}]
+
+
+def _channel_axes(shapes: dict[str, Any], fields: list[str]) -> Options:
+    """PyTorch's order, (samples, channels, *grid), shows in a short second axis."""
+    early = [
+        name
+        for name in fields
+        if len(shapes[name]) > 2 and shapes[name][1] <= _MAX_COMPONENTS < min(shapes[name][2:])
+    ]
+    return {"channel_axis": dict.fromkeys(early, 1)} if early else {}
+
+
+def _parameters(arrays: Arrays, main: str, smaller: list[str], samples: Options) -> list[str]:
+    """A few numbers for each sample, or one for the whole file."""
+    shape = arrays[main].shape
+    count = shape[0] if samples.get("sample_axis", 0) in (0, "none") else shape[-1]
+
+    def is_parameter(own: tuple[int, ...]) -> bool:
+        if arrays.single is not False and math.prod(own) <= FEW_CHANNELS and len(own) <= 1:
+            return True
+        return not own or (own[0] == count and math.prod(own[1:]) <= FEW_CHANNELS)
+
+    floats = [name for name in smaller if np.dtype(arrays[name].dtype).kind == "f"]
+    found = [name for name in floats if is_parameter(tuple(arrays[name].shape))]
+    return found and ["params"] * ("params" in arrays) + found

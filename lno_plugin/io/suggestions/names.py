@@ -1,0 +1,21 @@
+"""Names of arrays that are no fields."""
+
+import re
+
+from ..layout import ROLES
+
+_STANDARD = {*ROLES.values(), "name", "normals", "motion", "Points"} - {"x", "y"}
+_BOOKKEEPING = re.compile(
+    r"(.*[ _:/])?(ids?|index|indices|bnds|bounds|bound)"
+    r"|(cell|node|point|element|block|object|material|region|part|zone|patch|proc|global|pedigree)"
+    r"\w*ids?"
+    r"|(.*/)?(cells|faces?|triang\w*|edges|elements|topology|connectivity|ptr|batch)"
+    r"|vtk.*|gmsh:.*|mesh_(weights|normals)|file_pos|normals|t(exture)?coord\w*"
+    r"|timevalue|cycle|ispatch|issurface|boundary_conditions/.*",
+    re.I,
+)
+
+
+def is_bookkeeping(name: str) -> bool:
+    """Numbers, bounds and connectivity, and what has a standard role that is not a field's."""
+    return name in _STANDARD or _BOOKKEEPING.fullmatch(name) is not None
