@@ -6,12 +6,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import torch
 import torch_geometric.datasets
-from torch_geometric.data import Data, InMemoryDataset
+from torch_geometric.data import Data
 
 from lno_plugin.datasets import Splits, read_splits
 from lno_plugin.io import Arrays
+from lno_plugin.io.formats.containers import graph_as_arrays
+from lno_plugin.io.sources import read_source
 
 
 def pyg(*, dataset: str | None, train: Any, val: Any, test: Any, **options: Any) -> Splits:
@@ -26,13 +27,7 @@ def pyg(*, dataset: str | None, train: Any, val: Any, test: Any, **options: Any)
 def graph_arrays(graphs: Iterable[Data]) -> Iterator[Arrays]:
     """A source for `read_splits`: each graph's tensors, with `query_pos` as `query`."""
     for index, graph in enumerate(graphs):
-        arrays = {
-            "query" if name == "query_pos" else name: value.detach().numpy()
-            for name, value in graph.to_dict().items()
-            # A graph's own `mask` does not mark padding.
-            if torch.is_tensor(value) and name != "mask"
-        }
-        yield Arrays(arrays, f"graph {index}", single=True)
+        yield graph_as_arrays(graph.to_dict(), f"graph {index}")
 
 
 def _located(value: Any) -> Any:
@@ -49,23 +44,10 @@ def _open(dataset: str | None, where: Any) -> Iterator[Arrays]:
             f"data.train; got data.dataset={dataset} and {where!r}"
         )
     if dataset is None:
-        yield from graph_arrays(_saved_graphs(where))
+        yield from read_source(Path(where))
     elif dataset in torch_geometric.datasets.__all__:
         yield from graph_arrays(getattr(torch_geometric.datasets, dataset)(**where))
     else:
         raise ValueError(
             f"data.dataset: expected a class in torch_geometric.datasets, got {dataset!r}"
         )
-
-
-def _saved_graphs(path: str) -> InMemoryDataset:
-    # Not InMemoryDataset.load, which unpickles whatever the file holds if safe loading fails.
-    graphs = InMemoryDataset()
-    try:
-        data, graphs.slices, *_ = torch.load(path, map_location="cpu", weights_only=True)
-        graphs.data = Data.from_dict(data) if isinstance(data, dict) else data
-    except OSError:
-        raise
-    except Exception as error:
-        raise ValueError(f"{path}: expected a file that InMemoryDataset.save wrote") from error
-    return graphs
