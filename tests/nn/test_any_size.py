@@ -1,5 +1,7 @@
 """What users do to a module works alike on small and large inputs, with and without gradients."""
 
+import weakref
+
 import pytest
 import torch
 from torch import nn
@@ -114,3 +116,12 @@ def test_backward_recomputes_what_forward_computed(build, budget, change):
     expected = gradients()
     budget(model, 1, "replayed")
     assert_same(gradients(), expected)
+
+
+def test_a_forward_pass_without_a_backward_leaves_nothing_behind(build, budget):
+    model, inputs = build(), example()
+    budget(model, 3 * 23, "recomputed")
+    weights = weakref.ref(inputs["weights"].requires_grad_())
+    model(**inputs)
+    del inputs
+    assert weights() is None

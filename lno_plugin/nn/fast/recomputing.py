@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-import torch
 from torch import nn
 from torch.func import functional_call
 from torch.utils.checkpoint import checkpoint
@@ -11,14 +10,26 @@ from torch.utils.checkpoint import checkpoint
 T = TypeVar("T")
 
 
-def recomputed(network: nn.Module, work: Callable[..., T], *arguments: Any) -> T:
-    """`work(*arguments)`, which uses the network's weights, with none of its activations kept."""
-    if torch.compiler.is_compiling():
-        return checkpoint(work, *arguments, use_reentrant=False)
-    # By the time of backward, a caller's `functional_call` has taken back the weights that it lent.
-    module = _Work(network, work)
-    weights = dict(module.named_parameters()) | dict(module.named_buffers())
-    return checkpoint(functional_call, module, weights, arguments, use_reentrant=False)
+class Recomputer:
+    """Runs work that uses a network's present weights, and keeps none of its activations."""
+
+    def __init__(self, network: nn.Module) -> None:
+        self.network = network
+        self.weights: dict[str, Any] = dict(network.named_parameters(prefix="network"))
+        self.slots = [
+            (module, name, weight)
+            for module in network.modules()
+            for name, weight in module.named_parameters(recurse=False)
+        ]
+
+    def __call__(self, work: Callable[..., T], *arguments: Any) -> T:
+        return checkpoint(self._with_these_weights, work, *arguments, use_reentrant=False)
+
+    def _with_these_weights(self, work: Callable[..., T], *arguments: Any) -> T:
+        if all(getattr(module, name) is weight for module, name, weight in self.slots):
+            return work(*arguments)
+        # A caller's `functional_call` lent them to the network, and has taken them back.
+        return functional_call(_Work(self.network, work), self.weights, arguments)
 
 
 class _Work(nn.Module):

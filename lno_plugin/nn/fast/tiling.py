@@ -4,7 +4,7 @@ and what backward recomputes."""
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, cast
 
 import torch
 from torch import Tensor, nn
@@ -13,12 +13,11 @@ from ..phca import Pooled
 from ..sizes import Sizes
 from ..trunk import Coupling, Trunk
 from . import private
-from .recomputing import recomputed
+from .recomputing import Recomputer
 from .sharding import merge_across
 
-T = TypeVar("T")
-# A stage's `decode`, and the latent that it reads.
-Step = tuple[Callable[[Coupling, Tensor, Tensor | None], Tensor], Tensor]
+# Each stage's `decode`, with the latent that it reads.
+Steps = tuple[tuple[Callable[..., Tensor], Tensor], ...]
 
 # Both count tensor elements. A GPU needs large tiles to stay busy, and has memory to spare.
 TILE_ELEMENTS = {"cpu": 2**20, "accelerator": 2**26}
@@ -54,6 +53,11 @@ class Footprint(NamedTuple):
 
 
 class _Tile(NamedTuple):
+    """Backward keeps the tile whose work it will repeat, so a tile must not refer to its `Tiles`:
+    they hold the results, which would then never be freed."""
+
+    trunk: Trunk
+    is_decoded: bool
     pos: Tensor
     log_weights: Tensor | None
     x: Tensor | None
@@ -62,6 +66,29 @@ class _Tile(NamedTuple):
     y: Tensor | None = None
     h: Tensor | None = None
     depth: int = 0  # the steps that h has taken
+
+    def couple(self, to_encode: bool) -> Coupling:
+        if self.coupling is not None:
+            return self.coupling
+        return self.trunk.couple(self.pos, self.log_weights, to_encode, self.is_decoded)
+
+    def stream(self, coupling: Coupling, steps: Steps) -> Tensor | None:
+        h = self.h
+        for decode, latent in steps[self.depth :]:
+            h = decode(coupling, latent, h)
+        return h
+
+    def pool(self, steps: Steps, branch: Any, encode: Any, is_last: bool) -> tuple[Pooled, _Tile]:
+        coupling = self.couple(to_encode=True)
+        h = self.stream(coupling, steps)
+        y = branch(self.pos, self.x) if self.y is None else self.y
+        kept = self._replace(coupling=coupling, y=y, h=h, depth=len(steps))
+        if is_last:
+            kept = kept._replace(coupling=coupling._replace(kernel=None), y=None)
+        return encode(coupling, y, h), kept
+
+    def answer(self, steps: Steps, read_out: Any, features: Tensor | None) -> Tensor:
+        return read_out(self.stream(self.couple(to_encode=False), steps), features)
 
 
 class Tiles:
@@ -80,24 +107,28 @@ class Tiles:
         size: int | None,
         ranks: Any = None,
     ) -> None:
-        self._network, self._ranks, self._n_stages = network, ranks, footprint.n_stages
-        self._points = points
-        self._steps: tuple[Step, ...] = ()
+        self._points, self._ranks, self._n_stages = points, ranks, footprint.n_stages
+        self._steps: Steps = ()
         self._count, self._keeps, self._recomputes = 1, True, False
         # An exported program is one graph for any number of points.
         if not torch.compiler.is_exporting():
             self._plan(points.pos, batch, footprint, size)
+        self._run: Any = Recomputer(network) if self._recomputes else _run_plainly
         if points.couplings:
             self._count = len(points.couplings)
         parts = map(self._split, (points.pos, points.log_weights, points.x))
         couplings = points.couplings or self._split(None)
-        self._tiles = [_Tile(*tile) for tile in zip(*parts, couplings, strict=True)]
+        trunk = cast(Trunk, network.trunk)
+        is_decoded = points.answered or footprint.n_stages > 1
+        self._tiles = [
+            _Tile(trunk, is_decoded, *tile) for tile in zip(*parts, couplings, strict=True)
+        ]
 
     def coupled(self) -> Points:
         """The points with all work on their positions done, if there is room to keep it."""
         if not self._keeps:
             return self._points
-        couplings = [self._coupling(tile, self._points.observed) for tile in self._tiles]
+        couplings = [tile.couple(to_encode=self._points.observed) for tile in self._tiles]
         return self._points._replace(couplings=couplings)
 
     def embed(self, branch: Callable[[Tensor, Tensor | None], Tensor]) -> None:
@@ -110,9 +141,10 @@ class Tiles:
 
     def pool(self, encode: Callable[[Coupling, Tensor, Tensor | None], Pooled]) -> Tensor:
         """The mean of encode(coupling, Y, h) over all points, those of other ranks included."""
+        is_last = len(self._steps) + 1 == self._n_stages
         pooled: Any = None
         for index, tile in enumerate(self._tiles):
-            part, advanced = self._run(self._pool_tile, tile, self._steps, encode)
+            part, advanced = self._run(_Tile.pool, tile, self._steps, self._branch, encode, is_last)
             pooled = part if pooled is None else pooled.merge(part)
             if self._keeps:
                 self._tiles[index] = advanced
@@ -123,7 +155,7 @@ class Tiles:
     def answer(self, read_out: Callable[..., Tensor], features: Tensor | None) -> Tensor:
         """read_out(h, features) at all points."""
         answers = [
-            self._run(self._answer_tile, tile, self._steps, read_out, tile_features)
+            self._run(_Tile.answer, tile, self._steps, read_out, tile_features)
             for tile, tile_features in zip(self._tiles, self._split(features), strict=True)
         ]
         return torch.cat(answers, dim=1)
@@ -148,37 +180,6 @@ class Tiles:
         size = (whole.shape[1] + self._count - 1) // self._count
         return list(whole.split(size, dim=1))
 
-    def _run(self, work: Callable[..., T], *arguments: Any) -> T:
-        if self._recomputes:
-            return recomputed(self._network, work, *arguments)
-        return work(*arguments)
 
-    def _pool_tile(
-        self, tile: _Tile, steps: tuple[Step, ...], encode: Callable[..., Pooled]
-    ) -> tuple[Pooled, _Tile]:
-        coupling = self._coupling(tile, to_encode=True)
-        h = _stream(tile, coupling, steps)
-        y = self._branch(tile.pos, tile.x) if tile.y is None else tile.y
-        kept = tile._replace(coupling=coupling, y=y, h=h, depth=len(steps))
-        if len(steps) + 1 == self._n_stages:  # nothing is encoded after the last stage
-            kept = kept._replace(coupling=coupling._replace(kernel=None), y=None)
-        return encode(coupling, y, h), kept
-
-    def _answer_tile(
-        self, tile: _Tile, steps: tuple[Step, ...], read_out: Callable[..., Tensor], features: Any
-    ) -> Tensor:
-        return read_out(_stream(tile, self._coupling(tile, to_encode=False), steps), features)
-
-    def _coupling(self, tile: _Tile, to_encode: bool) -> Coupling:
-        if tile.coupling is not None:
-            return tile.coupling
-        to_decode = self._points.answered or self._n_stages > 1
-        trunk = cast(Trunk, self._network.trunk)
-        return trunk.couple(tile.pos, tile.log_weights, to_encode, to_decode)
-
-
-def _stream(tile: _Tile, coupling: Coupling, steps: tuple[Step, ...]) -> Tensor | None:
-    h = tile.h
-    for decode, latent in steps[tile.depth :]:
-        h = decode(coupling, latent, h)
-    return h
+def _run_plainly(work: Callable[..., Any], *arguments: Any) -> Any:
+    return work(*arguments)
