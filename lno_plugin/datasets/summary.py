@@ -54,7 +54,7 @@ def _positions(data: Dataset, layout: Layout) -> str:
     text += f": {first.note or named or 'a grid on the unit box'}"
     if layout.query:
         text += f"; inputs at {', '.join(layout.coordinates) or 'a grid'}"
-    return text + (f"; weighted by {layout.names('weights')[0]}" if layout.weights else "")
+    return text + ("; weighted" if layout.weights else "")
 
 
 def _frames(data: Dataset) -> str:

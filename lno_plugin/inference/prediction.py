@@ -8,7 +8,7 @@ from pathlib import Path
 from ..data import Dataset, Samples
 from ..data.dataset import store
 from ..data.samples import collate
-from ..io import Arrays
+from ..io import Arrays, Layout
 from ..io.assembly import assemble
 from ..io.shared_mesh import on_shared_mesh, with_known_gaps
 from ..io.sources import read_all, read_source
@@ -61,19 +61,25 @@ def _read_inputs(
         own = own.adapt(arrays)
         if not own_queries:
             own = replace(own, query=[], query_features=[], query_mask=[])
-        if own.params and not own.fields and not arrays.single:
-            # Only their number tells one sample's parameters from one parameter of many samples.
-            n_params = surrogate.description.channels["param_channels"]
-            stored = [arrays.get(arrays.find(name) or name) for name in own.names("params")]
-            sizes = [1 if array is None else math.prod(array.shape) for array in stored]
-            is_flat = all(array is None or len(array.shape) < 2 for array in stored)
-            arrays.single = None if is_flat and sum(sizes) == n_params else False
+        if own.params and not arrays.single:
+            arrays.single = _seems_single(arrays, own, surrogate.description.channels)
         return assemble(arrays, own)
 
     # Where one frame is enough, each numbered file is a case of its own.
     needs_frames = getattr(task, "window", 0) > 1
     files = read_source(source, table).as_meant_by(layout, may_be_steps=needs_frames)
     return store(read_all(files, read))
+
+
+def _seems_single(arrays: Arrays, layout: Layout, channels: dict[str, int]) -> bool | None:
+    """Only their number tells one sample's parameters from one parameter of many samples."""
+    names = [arrays.find(name) for name in layout.names("params")]
+    shapes = [arrays[name].shape if name else () for name in names]  # else they are in the table
+    count = sum(map(math.prod, shapes))
+    if count != channels["param_channels"]:
+        return False
+    is_one_list = count > 1 and all(len(shape) < 2 for shape in shapes)
+    return None if is_one_list else arrays.single
 
 
 def _with_queries(inputs: Dataset, queries: Dataset) -> Dataset:

@@ -84,7 +84,9 @@ def _as_time_steps(files: Files) -> Files:
 
 
 def _remarks(suggestion: Suggestion, options: dict[str, Any], n_samples: int) -> Iterator[str]:
-    if suggestion.problem:
+    if options.get("data.targets") == []:
+        yield "No array looks like a result; name the fields to learn in data.targets."
+    elif suggestion.problem:
         yield f"That line needs more: {suggestion.problem}"
     elif n_samples < 3 and "data.split" not in options:
         yield "Training needs more samples: give data.train a folder or a pattern of such files."
@@ -112,7 +114,7 @@ def _block_rows(arrays: Arrays) -> Iterator[Row]:
     blocks = arrays.mesh.blocks if arrays.mesh else []
     for block in blocks if len(blocks) > 1 else ():
         names = ", ".join(dict.fromkeys(block.names(cells=False) + block.names(cells=True)))
-        sizes = block.dataset.n_points, block.dataset.n_cells
+        sizes = block.n_points, block.n_cells
         yield "/".join(block.path), block.type, *map(str, sizes), names
 
 

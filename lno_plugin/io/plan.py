@@ -6,20 +6,17 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
-import numpy as np
-
-from . import positions
-from .arrays import Arrays, check_size
+from . import parts, positions
+from .arrays import Arrays
 from .layout import Layout
+from .parts import Part
 from .positions import Positions, Shape
-from .time_units import convert, units_of
 from .views import Misfit, View, Viewer
 
 T = TypeVar("T")
 
 # More channels than these are more likely to be samples or points.
 FEW_CHANNELS = 16
-_COORDINATES = 3  # about so many, in sizing a chunk
 _TENSOR_OF = {"inputs": "x", "targets": "y"}
 
 
@@ -36,15 +33,6 @@ _OUTPUT_POINTS = PointSet("query", ("targets", "query_features"), ("query_mask",
 _ALL_POINTS = PointSet(
     "pos", _OUTPUT_POINTS.fields + _INPUT_POINTS.fields, _INPUT_POINTS.masks + _OUTPUT_POINTS.masks
 )
-
-
-class Part(NamedTuple):
-    """Some channels of one of the samples' tensors. `read` gives them for a slice of samples."""
-
-    name: str
-    n_samples: int | None  # None if they share it
-    size: int  # values in one sample
-    read: Callable[[slice], Any]
 
 
 class Plan:
@@ -74,7 +62,7 @@ class Plan:
             self.note += f"; inputs at the {observed.note}"
 
         for view in at_inputs.views("params"):
-            self._add("params", _parameter(view, observed))
+            self._add("params", parts.of_parameter(view, observed))
         if n_inputs:
             self.shape = self._add_points(_OUTPUT_POINTS, at_outputs)
         elif layout.query or answered is not observed:
@@ -83,7 +71,7 @@ class Plan:
         else:
             self.shape = self._add_points(_ALL_POINTS, at_inputs)
         self.count = self._count()
-        self.times = self._times(at_outputs)
+        self.times = parts.read_times(at_outputs, self.frames, self.count)
 
     @property
     def has_own_times(self) -> bool:
@@ -99,7 +87,7 @@ class Plan:
     @property
     def sample_size(self) -> int:
         """The values in one sample."""
-        return sum(part.size for parts in self.parts.values() for part in parts)
+        return sum(part.size for own in self.parts.values() for part in own)
 
     @property
     def channels(self) -> int:
@@ -123,7 +111,7 @@ class Plan:
 
         # Other fields may be stored once for all samples, or with the targets' time axis.
         points = _first_fit(by_all_fields, partial(self._positions, roles, viewer, targets))
-        self._add(roles.pos, _position_part(points, layout))
+        self._add(roles.pos, parts.of_positions(points, layout))
 
         for role, name in named:
             ways = _ways_to_view(viewer, role, name)
@@ -133,12 +121,12 @@ class Plan:
             if layout.sample_axis is None and not self.single:
                 positions.check_sample_axis([view], points.shape)
             self.fields.append(view)
-            self._add(role, _field(view, points.shape, role))
+            self._add(role, parts.of_field(view, points.shape, role))
         for role in roles.masks:
             if len(layout.names(role)) > 1:
                 raise ValueError(f"data.{role}: expected one array, got {layout.names(role)}")
             for view in viewer.views(role):
-                self._add(role, _one_for_each_point(view, points.shape, role))
+                self._add(role, parts.of_mask_or_weights(view, points.shape, role))
         valid = viewer.arrays.valid()
         if valid is not None:
             self._add(
@@ -162,7 +150,8 @@ class Plan:
         def from_views(moving: bool) -> Positions:
             views = [viewer.view(role, name, timed=moving) for name in layout.names(role)]
             views = [view.first_frame() for view in views] if moving else views
-            return positions.from_coordinates(views, fields, count, self.single, not layout.targets)
+            is_shared = self.single or viewer.has_only_points(views[0])
+            return positions.from_coordinates(views, fields, count, is_shared, not layout.targets)
 
         ways = [False, True] if layout.time_axis is not None else [False]
         return _first_fit(*(partial(from_views, moving) for moving in ways))
@@ -175,33 +164,8 @@ class Plan:
             )
         self.frames = target.frames
 
-    def _times(self, viewer: Viewer) -> Any:
-        names = self.layout.names("times")
-        if not names or self.layout.time_axis is None:
-            return None
-        array = viewer.find("times", names[0])
-        check_size(names[0], array.shape)
-        times = View(names[0], array, [None, *range(len(array.shape))]).read()[0].astype(float)
-        times = convert(times, units_of(array), self.layout.time_units)
-        if viewer.arrays.spatial and np.ptp(times) == 0:  # a table of one time, in every row
-            times = times[:1]
-        is_own = not self.single and times.ndim == 2 and len(times) == self.count
-        times = times if is_own else times.reshape(1, -1)
-        # PDEBench lists one time more than it has frames; a new input may list those to come.
-        frames = self.frames or times.shape[1]
-        may_go_on = self.layout.forcing or not self.layout.targets
-        is_enough = times.shape[1] >= frames and (may_go_on or times.shape[1] <= frames + 1)
-        if not is_enough or not (np.diff(times) > 0).all():
-            raise ValueError(
-                f"{names[0]}: expected {frames} rising times, "
-                f"got {times.shape[1]}, starting with {times[0, :4].tolist()}"
-            )
-        return times[:, :frames]
-
     def _count(self, default: int | None = 1) -> Any:
-        counts = {
-            p.name: p.n_samples for parts in self.parts.values() for p in parts if p.n_samples
-        }
+        counts = {p.name: p.n_samples for own in self.parts.values() for p in own if p.n_samples}
         if len(set(counts.values())) > 1:
             raise ValueError(
                 f"expected as many samples in each array, got {dict(sorted(counts.items()))}; for "
@@ -275,78 +239,3 @@ def _fitted(make_view: Callable[[], View], shape: Shape) -> View:
             "another order, set data.sample_axis, data.channel_axis or data.time_axis"
         )
     return view
-
-
-def _position_part(points: Positions, layout: Layout) -> Part:
-    name = ", ".join(layout.coordinates)
-    return Part(name, points.n_samples, _COORDINATES * math.prod(points.shape), points.read)
-
-
-def _parameter(view: View, arrays: Arrays) -> Part:
-    size = math.prod(view.shape[1:])
-    is_field = arrays.spatial and size > 1 and _points_in(arrays) in view.array.shape
-
-    def read(rows: slice) -> Any:
-        values = _as_channels(view.read(rows).reshape(-1, size))
-        if not is_field:
-            return values
-        if (values != values[0, 0]).any():
-            raise ValueError(
-                f"{view.name}: expected one value for each sample as a parameter, got a field "
-                "that varies from point to point; name it in data.inputs"
-            )
-        return values[:, :1]
-
-    return Part(view.name, view.shape[0] if view.shape[0] > 1 else None, size, read)
-
-
-def _points_in(arrays: Arrays) -> int | None:
-    return arrays["pos"].shape[-2] if "pos" in arrays else None
-
-
-def _field(view: View, shape: Shape, role: str) -> Part:
-    """As (samples, points, channels), or (samples, points, frames, channels)."""
-
-    def read(rows: slice) -> Any:
-        values = view.read(rows if is_own else slice(None))
-        values = values.reshape(len(values), math.prod(shape), -1, view.frames or 1)
-        frames = _as_channels(values.swapaxes(-1, -2))
-        if view.frames and role in ("targets", "forcing"):
-            return frames
-        if view.frames and varies_in_time(frames):
-            raise ValueError(
-                f"{view.name}: expected {role} that stay the same, as in the first sample, got "
-                "values that vary in time; name it in data.forcing"
-            )
-        return frames[:, :, 0]
-
-    is_own = role == "targets" or view.shape[0] > 1
-    size = math.prod(view.shape[1:]) * (view.frames or 1)
-    return Part(view.name, view.shape[0] if is_own else None, size, read)
-
-
-def varies_in_time(frames: Any) -> bool:
-    """For values (samples, points, frames, channels). NaN does not differ from NaN."""
-    return not np.array_equal(frames[:, :, 1:], frames[:, :, :-1], equal_nan=True)
-
-
-def _one_for_each_point(view: View, shape: Shape, role: str) -> Part:
-    size = math.prod(shape)
-
-    def read(rows: slice) -> Any:
-        values = view.read(rows).reshape(-1, size)
-        return values if role == "weights" else (values != 0) & ~np.isnan(values)
-
-    if view.shape in (shape, (1, *shape), (*shape, 1)):
-        shared = read(slice(None))
-        return Part(view.name, None, size, lambda rows: shared)
-    if not positions.fits(view, shape) or math.prod(view.shape[1:]) != size:
-        raise Misfit(f"{view.name}: expected {shape}, or that for each sample, got {view.shape}")
-    return Part(view.name, view.shape[0], size, read)
-
-
-def _as_channels(values: Any) -> Any:
-    """A complex channel becomes two: its real part, then its imaginary part."""
-    if values.dtype.kind != "c":
-        return values
-    return np.stack([values.real, values.imag], axis=-1).reshape(*values.shape[:-1], -1)

@@ -29,12 +29,12 @@ def fits(field: View, shape: Shape) -> bool:
 
 
 def from_coordinates(
-    views: list[View], fields: list[View], count: int | None, single: bool, is_new: bool
+    views: list[View], fields: list[View], count: int | None, is_shared: bool, is_new: bool
 ) -> Positions:
     """One array with the coordinates last, or one array for each coordinate.
 
-    Whether its first axis counts samples or points is told by the fields' shapes. If it `is_new`,
-    an input or a query without targets, then the rows of a grid are not taken for samples.
+    Unless it `is_shared` for certain, the fields' shapes tell whether its first axis counts samples
+    or points. If it `is_new`, without targets, then the rows of a grid are not taken for samples.
     """
     if any(view.shape != views[0].shape for view in views):
         raise Misfit(f"expected coordinate arrays of one shape, got {_shapes(views)}")
@@ -47,7 +47,7 @@ def from_coordinates(
         parts = [view.read(rows) for view in views]
         return np.stack(parts, axis=-1) if stacked else parts[0]
 
-    may_be_own = not single and len(whole) > 1 and whole[0] in (count or whole[0], 1)
+    may_be_own = not is_shared and len(whole) > 1 and whole[0] in (count or whole[0], 1)
     readings = [whole[1:], whole] if may_be_own else [whole]
     fitting = [shape for shape in readings if all(fits(field, shape) for field in fields)]
     # Two more axes are a tensor's only if they cannot be anything else.

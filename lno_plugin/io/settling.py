@@ -11,8 +11,9 @@ from .arrays import Arrays, dimensions
 from .assembly import CHUNK_ELEMENTS, read_rows
 from .gaps import gaps_in
 from .layout import Layout
+from .parts import varies_in_time
 from .placement import target_blocks
-from .plan import FEW_CHANNELS, Plan, make_plan, varies_in_time
+from .plan import FEW_CHANNELS, Plan, make_plan
 from .time_units import units_of
 
 _SAMPLES_LOOKED_AT = 16

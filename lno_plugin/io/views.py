@@ -75,8 +75,10 @@ class Viewer:
         """`arrays` are those of the `source` that lie at one set of points."""
         self.arrays, self.layout, self.single = arrays, layout, single
         self._row, self._mesh = source.row, source.mesh
+        self._views: dict[tuple[str, str, bool, bool], View] = {}
         self._sample_dim: str | None = None
         self._point_dims: list[str] = []
+        self._field_dims: list[str] = []
         if not arrays.spatial:
             self._find_dimensions()
 
@@ -87,6 +89,12 @@ class Viewer:
 
     def view(self, role: str, name: str, *, once: bool = False, timed: bool = False) -> View:
         """`once` reads an array as stored once for all samples, and `timed` with a time axis."""
+        key = role, name, once, timed
+        if key not in self._views:
+            self._views[key] = self._view(*key)
+        return self._views[key]
+
+    def _view(self, role: str, name: str, once: bool, timed: bool) -> View:
         array = self.find(role, name)
         stored, dims = tuple(array.shape), dimensions(array)
         is_field = role in FIELDS
@@ -147,6 +155,11 @@ class Viewer:
             return name in axis
         return bool({axis, TIME} & {*dimensions(self.find(role, name))})
 
+    def has_only_points(self, view: View) -> bool:
+        """Whether its dimensions' names show that it has no axis of samples."""
+        dims = dimensions(view.array)
+        return bool(dims) and self._sample_dim not in dims and dims[0] in self._field_dims
+
     def _find_dimensions(self) -> None:
         layout = self.layout
         axes = [self.find("axes", name) for name in layout.names("axes")]
@@ -155,7 +168,7 @@ class Viewer:
             array = self.find("targets" if layout.targets else "inputs", name)
             axis = self._axis("sample_axis", name, array, True) or 0
             if (dims := dimensions(array)) and dims[axis] not in self._point_dims:
-                self._sample_dim = dims[axis]
+                self._sample_dim, self._field_dims = dims[axis], dims
         for name in layout.names("pos")[:1]:
             dims = dimensions(self.find("pos", name))
             self._point_dims = [dim for dim in dims if dim != self._sample_dim]

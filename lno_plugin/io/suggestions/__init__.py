@@ -3,7 +3,7 @@
 Every field is named as a target, which is the mistake that leaks nothing.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import fields
 from pathlib import Path
@@ -21,7 +21,8 @@ from ..parameter_table import parameter_names
 from ..plan import make_plan
 from ..settling import AmbiguousMask, settle
 from .containers import guesses_for_arrays
-from .points import guess_for_points
+from .names import may_be_parameter
+from .points import guess_for_mesh, guess_for_table
 
 Options = dict[str, Any]
 
@@ -41,7 +42,10 @@ class Suggestion(NamedTuple):
 
 def suggest(arrays: Arrays) -> Suggestion:
     """The first guess that reads the arrays, or else the likeliest with its problem."""
-    guesses = [guess_for_points(arrays)] if arrays.spatial else guesses_for_arrays(arrays)
+    if arrays.mesh:
+        guesses: Iterable[Options] = [guess_for_mesh(arrays.mesh)]
+    else:
+        guesses = [guess_for_table(arrays)] if arrays.spatial else guesses_for_arrays(arrays)
     failures = []
     for options in guesses:
         try:
@@ -68,7 +72,7 @@ def suggest_table(folder: Path, entries: list[Entry]) -> Options:
     paths = [entry.path for entry in entries]
     for table in _tables_in(folder, paths):
         with suppress(ValueError):
-            if names := parameter_names(table, paths):
+            if names := list(filter(may_be_parameter, parameter_names(table, paths))):
                 return {"table": str(table), "params": names}
     return {}
 

@@ -11,7 +11,7 @@ import numpy as np
 from ..arrays import TIME, TIME_DIMENSIONS, Arrays, dimensions
 from ..coordinates import direction
 from ..plan import FEW_CHANNELS
-from .names import is_bookkeeping
+from .names import is_bookkeeping, may_be_parameter
 
 Options = dict[str, Any]
 
@@ -29,7 +29,9 @@ def guesses_for_arrays(arrays: Arrays) -> Iterator[Options]:
     shapes = {n: tuple(a.shape) for n, a in arrays.items() if np.dtype(a.dtype).kind in "biufc"}
     times = [n for n in shapes if _is_times(n, arrays[n])]
     if shapes.keys() >= {"pos", "y"}:
-        yield from _time_axes(arrays, "y", times)
+        for when in _time_axes(arrays, "y", times):
+            yield when
+            yield when | _channel_axes(shapes, [name for name in "xy" if name in shapes])
         return
 
     vectors = [name for name in shapes if _is_coordinate(name, arrays, shapes)]
@@ -45,8 +47,7 @@ def guesses_for_arrays(arrays: Arrays) -> Iterator[Options]:
         yield {"inputs": [], "targets": []}
         return
     main = max(rest, key=lambda name: math.prod(rest[name]))
-    fields = [name for name in rest if _is_like(rest[name], rest[main])]
-    # What lacks the fields' time axis or their samples, such as a material, is known beforehand.
+    fields = [name for name in rest if _is_like(rest[name], rest[main], arrays)]
     smaller = [name for name in rest if name not in fields]
     roles: Options = {"inputs": [], "targets": fields}
     if sorted(fields) == ["x", "y"] or (main == "y" and "x" in rest):
@@ -61,7 +62,7 @@ def guesses_for_arrays(arrays: Arrays) -> Iterator[Options]:
         if "grid_dim" in where:
             where = {"grid_dim": where["grid_dim"] - bool(when)}
         options = where | roles | when | samples | _channel_axes(rest, fields)
-        params = _parameters(arrays, main, smaller, samples)
+        params = _parameters(arrays, main, [name for name in smaller if name != "x"], samples)
         yield options | ({"params": params} if params else {})
 
 
@@ -87,18 +88,20 @@ def _is_coordinate(name: str, arrays: Arrays, shapes: dict[str, Any]) -> bool:
     return is_covered and not has_points and (has_sibling or is_list)
 
 
-def _is_like(shape: tuple[int, ...], main: tuple[int, ...]) -> bool:
-    """The same but for channels."""
+def _is_like(shape: tuple[int, ...], main: tuple[int, ...], arrays: Arrays) -> bool:
+    """The same but for channels, which may be a vector's or a tensor's."""
 
-    def bare(whole: tuple[int, ...]) -> set[tuple[int, ...]]:
+    def without_channels(whole: tuple[int, ...]) -> set[tuple[int, ...]]:
         sides = tuple(n for n in whole if n > 1)
-        cut = [sides[:-k] for k in (1, 2) if sides[:-k] and max(sides[-k:]) <= FEW_CHANNELS]
-        return {sides, *cut}
+        cuts = [k for k in (1, 2) if len(sides) > k and max(sides[-k:]) <= FEW_CHANNELS]
+        return {sides, *(sides[:-k] for k in cuts)}
 
-    common = bare(shape) & bare(main)
-    return any(len(sides) > 1 or sides == shape for sides in common) and len(shape) >= min(
-        2, len(main) - 1
+    common = without_channels(shape) & without_channels(main)
+    # In a file of many samples, one side in common is just their number.
+    least = (
+        min(2, len(main)) if arrays.single is False else min(2, *map(len, without_channels(main)))
     )
+    return shape == main or any(len(sides) >= least for sides in common)
 
 
 def _positions(arrays: Arrays, main: str, vectors: list[str], points: list[str]) -> list[Options]:
@@ -147,7 +150,9 @@ def _time_axes(arrays: Arrays, main: str, times: list[str]) -> list[Options]:
         guesses += [
             {"time_axis": axis} | ({} if name == TIME else {"times": name}) for axis in axes
         ]
-    return [*guesses, {}]
+    # Without times, only a long second axis that fits nothing else suggests frames.
+    has_long_second = len(shape) > 2 and shape[1] > _MAX_COMPONENTS
+    return [*guesses, {}, {"time_axis": 1}] if has_long_second else [*guesses, {}]
 
 
 def _sample_axes(
@@ -176,11 +181,18 @@ def _parameters(arrays: Arrays, main: str, smaller: list[str], samples: Options)
     shape = arrays[main].shape
     count = shape[0] if samples.get("sample_axis", 0) in (0, "none") else shape[-1]
 
-    def is_parameter(own: tuple[int, ...]) -> bool:
-        if arrays.single is not False and math.prod(own) <= FEW_CHANNELS and len(own) <= 1:
-            return True
-        return not own or (own[0] == count and math.prod(own[1:]) <= FEW_CHANNELS)
+    point_dims = {
+        d for name in arrays if direction(name) is not None for d in dimensions(arrays[name])
+    }
 
-    floats = [name for name in smaller if np.dtype(arrays[name].dtype).kind == "f"]
-    found = [name for name in floats if is_parameter(tuple(arrays[name].shape))]
-    return found and ["params"] * ("params" in arrays) + found
+    def is_parameter(name: str) -> bool:
+        array = arrays[name]
+        if np.dtype(array.dtype).kind != "f" or point_dims.intersection(dimensions(array)):
+            return False
+        is_short_list = len(array.shape) <= 1 and math.prod(array.shape) <= FEW_CHANNELS
+        if not array.shape or (is_short_list and arrays.single is not False):
+            return True
+        return array.shape[0] == count and math.prod(array.shape[1:]) <= FEW_CHANNELS
+
+    found = [name for name in smaller if may_be_parameter(name) and is_parameter(name)]
+    return ["params", *found] if found and "params" in arrays else found

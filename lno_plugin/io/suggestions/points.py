@@ -1,36 +1,62 @@
 """Options for a mesh or a table, whose positions are known."""
 
+from __future__ import annotations
+
 from itertools import filterfalse
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from ..arrays import TIME, Arrays
 from ..coordinates import direction
-from .names import is_bookkeeping
+from .names import is_bookkeeping, may_be_parameter
+
+if TYPE_CHECKING:
+    from ..formats.meshes.mesh import Mesh
+
+Options = dict[str, Any]
 
 # With fewer, a mesh's frames are taken for a steady solver's start and its result.
 _FRAMES_OF_A_COURSE = 4
 _CLOSE = 0.01  # of the domain's size: solvers have their own idea of a cell's centre
 
 
-def guess_for_points(arrays: Arrays) -> dict[str, Any]:
-    """The fields of the points if there are any, and else those of the cells."""
-    if mesh := arrays.mesh:
-        interior = mesh.indices("interior")
-        sides = [mesh.select(interior, cells).arrays() for cells in (False, True)]
-        constants = mesh.frame().constants
-        found = [_fields(side, [n for n in side if n not in constants]) for side in sides]
-        options: dict[str, Any] = {"targets": max(found, key=lambda own: own[0])[1]}
-        if params := [name for name, value in constants.items() if _is_parameter(name, value)]:
-            options["params"] = params
-        in_time = len(mesh.steps) >= _FRAMES_OF_A_COURSE and not mesh.is_steady
-    else:
-        taken = {*arrays.coordinates, *arrays.numbering, arrays.time_column}
-        names = [name for name in arrays if name not in taken and not _is_part(name, arrays)]
-        options = {"targets": _fields(arrays, names)[1]}
-        in_time = TIME in arrays and len(np.unique(arrays[TIME][...])) > 1
-    return {"inputs": []} | options | ({"time_axis": TIME} if in_time else {})
+def guess_for_mesh(mesh: Mesh) -> Options:
+    """The fields of the points, unless the cells have better ones, or the same."""
+    constants = mesh.frame().constants
+    sides = [mesh.select(mesh.indices("interior"), cells).arrays() for cells in (False, True)]
+    (at_points, point_names), (at_cells, cell_names) = (
+        _fields(side, [name for name in side if name not in constants]) for side in sides
+    )
+    options: Options = {"inputs": [], "targets": point_names}
+    # Finite volume solvers add values at the points only for the picture's sake.
+    is_interpolated = cell_names and all(name in sides[1] for name in point_names)
+    if at_cells > at_points or is_interpolated:
+        options["targets"] = cell_names
+        options |= {"cells": True} if any(name in sides[0] for name in cell_names) else {}
+    numbers = {name: value for name, value in constants.items() if value.size == 1}
+    options |= _parameters(numbers)
+    in_time = len(mesh.steps) >= _FRAMES_OF_A_COURSE and not mesh.is_steady
+    return options | ({"time_axis": TIME} if in_time else {})
+
+
+def guess_for_table(table: Arrays) -> Options:
+    """A column with one value throughout is a parameter."""
+    taken = {*table.coordinates, *table.numbering, table.time_column}
+    names = [name for name in table if name not in taken and not _is_part(name, table)]
+    options: Options = {}
+    if "pos" not in table and names[:1] == ["column_0"]:  # a table without a header
+        dim = min(len(names) - 1, 3)
+        options["pos"], names = names[:dim], names[dim:]
+    options |= {"inputs": [], "targets": _fields(table, names)[1]}
+    others = {
+        name: np.asarray(table[name][...]) for name in names if name not in options["targets"]
+    }
+    options |= _parameters(
+        {n: a for n, a in others.items() if a.flat[0] and (a == a.flat[0]).all()}
+    )
+    in_time = TIME in table and len(np.unique(table[TIME][...])) > 1
+    return options | ({"time_axis": TIME} if in_time else {})
 
 
 class _Grade(NamedTuple):
@@ -69,6 +95,7 @@ def _is_part(name: str, arrays: Arrays) -> bool:
     return name.rpartition(":")[0] in arrays or name.rpartition(" @ t=")[0] in arrays
 
 
-def _is_parameter(name: str, value: Any) -> bool:
-    is_number = value.size == 1 and value.dtype.kind == "f"
-    return is_number and not is_bookkeeping(name) and name.lower() != TIME
+def _parameters(constants: dict[str, Any]) -> Options:
+    numbers = [name for name, value in constants.items() if value.dtype.kind == "f"]
+    names = [name for name in numbers if may_be_parameter(name)]
+    return {"params": names} if names else {}

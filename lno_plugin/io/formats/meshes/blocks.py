@@ -8,7 +8,16 @@ from typing import Any
 
 import numpy as np
 import pyvista
-from vtkmodules.vtkCommonDataModel import vtkCompositeDataSet, vtkDataObjectTree
+from vtkmodules.util.numpy_support import vtk_to_numpy
+from vtkmodules.vtkCommonCore import VTK_BIT, VTK_CHAR
+from vtkmodules.vtkCommonDataModel import (
+    vtkCompositeDataSet,
+    vtkDataObjectTree,
+    vtkDataSet,
+    vtkDataSetAttributes,
+    vtkPointSet,
+    vtkUnstructuredGrid,
+)
 
 from ...arrays import check_size, spelling
 from .damage import check_cells
@@ -26,13 +35,22 @@ class Block:
 
     Attributes:
         path: The names of the groups that it lies in, then its own.
-        dataset: Its points, cells and fields, as a PyVista data set.
+        vtk: Its points, cells and fields, as any VTK data set. Reading goes to this directly,
+            since PyVista's wrappers would double the time for a small file.
         type: "interior", or a patch's type: the solver's, such as "wall", or else "patch".
     """
 
     path: tuple[str, ...]
-    dataset: Any
+    vtk: Any
     type: str = ""
+
+    def __post_init__(self) -> None:
+        self.n_points, self.n_cells = self.vtk.GetNumberOfPoints(), self.vtk.GetNumberOfCells()
+        self.dimension = self.vtk.GetMaxSpatialDimension() if self.n_cells else 0
+        self._fields = {
+            False: _arrays_in(self.vtk.GetPointData()),
+            True: _arrays_in(self.vtk.GetCellData()),
+        }
 
     @property
     def name(self) -> str:
@@ -51,36 +69,59 @@ class Block:
             return is_boundary
         return name in (self.type, *self.path, "/".join(self.path))
 
-    def data(self, cells: bool) -> Any:
-        """Its fields on the cells or on the points."""
-        return self.dataset.cell_data if cells else self.dataset.point_data
-
     def names(self, cells: bool) -> list[str]:
-        """The names in `data`."""
-        return self.data(cells).keys()
+        """Of its fields on the cells, or on the points."""
+        return list(self._fields[cells])
 
     def field(self, name: str, cells: bool) -> Any:
         """The values on the cells or on the points, or None if it has no such field there."""
-        data = self.data(cells)
-        spelled = spelling(name, data.keys())
-        return None if spelled is None else np.asarray(data[spelled])
+        spelled = spelling(name, self._fields[cells])
+        return None if spelled is None else self._fields[cells][spelled]
+
+    def add(self, name: str, values: Any, cells: bool) -> None:
+        """Gives it a further field."""
+        self._fields[cells][name] = values
+        (self.dataset.cell_data if cells else self.dataset.point_data)[name] = values
 
     def holds(self, name: str) -> bool:
         """Whether it has this field, on its points or on its cells."""
-        return any(spelling(name, self.names(cells)) for cells in (False, True))
+        return any(spelling(name, fields) for fields in self._fields.values())
 
     def count(self, cells: bool) -> int:
         """Its cells or its points. A cloud without cells has only points to offer."""
-        return (cells and self.dataset.n_cells) or self.dataset.n_points
+        return self.n_cells if cells and self.n_cells else self.n_points
+
+    @cached_property
+    def dataset(self) -> Any:
+        """As a PyVista data set."""
+        return pyvista.wrap(self.vtk, validate=False)
+
+    @cached_property
+    def points(self) -> Any:
+        """(points, 3)."""
+        if isinstance(self.vtk, vtkPointSet):
+            return vtk_to_numpy(self.vtk.GetPoints().GetData())
+        return np.asarray(self.dataset.points)
 
     @cached_property
     def grid(self) -> Any:
-        """Its points and cells as an unstructured grid, in the same order."""
-        if isinstance(self.dataset, pyvista.UnstructuredGrid):
-            return self.dataset
+        """Its points and cells, in the same order, as a VTK unstructured grid without fields."""
+        if isinstance(self.vtk, vtkUnstructuredGrid):
+            grid = vtkUnstructuredGrid()
+            grid.CopyStructure(self.vtk)
+            return grid
         bare = self.dataset.copy(deep=False)
         bare.clear_data()  # or VTK would leave out blanked cells
         return bare.cast_to_unstructured_grid()
+
+    @cached_property
+    def corners(self) -> tuple[Any, Any]:
+        """Each cell's number of corners, and the corners of one cell after another."""
+        cells = self.grid.GetCells()
+        corners = vtk_to_numpy(cells.GetConnectivityArray())
+        if (size := cells.IsHomogeneous()) > 0:
+            return np.full(self.n_cells, size), corners
+        return np.diff(vtk_to_numpy(cells.GetOffsetsArray())), corners
 
 
 @dataclass
@@ -95,14 +136,12 @@ def frame_of(output: Any) -> Frame:
     """From a data set or any nesting of them. The blocks' types are left to `classify`."""
     frame = Frame([])
     for path, node in _nodes(output, ()):
-        frame.constants |= _constants(node)
-        if not isinstance(node, vtkCompositeDataSet):
-            dataset = pyvista.wrap(node, validate=False)
-            if hasattr(dataset, "dimensions"):  # a regular grid's points are not stored
-                check_size("the grid", (*dataset.dimensions, 3))
-            if dataset.n_points:
-                check_cells(dataset)
-                frame.blocks.append(Block(path, dataset))
+        frame.constants |= _arrays_in(node.GetFieldData())
+        if isinstance(node, vtkDataSet) and node.GetNumberOfPoints():
+            # A regular grid's points are not stored, so a small file can claim any number.
+            check_size("the grid", (node.GetNumberOfPoints(), 3))
+            check_cells(node)
+            frame.blocks.append(Block(path, node))
     return frame
 
 
@@ -110,7 +149,7 @@ def joined(parts: Iterable[tuple[str, Frame]]) -> Frame:
     """The blocks of several frames, each in a group of the given name."""
     whole = Frame([])
     for name, part in parts:
-        whole.blocks += [Block((name, *b.path), b.dataset, b.type) for b in part.blocks]
+        whole.blocks += [Block((name, *b.path), b.vtk, b.type) for b in part.blocks]
         whole.constants |= part.constants
     return whole
 
@@ -120,8 +159,8 @@ def classify(frame: Frame) -> Frame:
     says so, or if it lies on the others' points; otherwise it is a shell, and of the interior."""
     if not frame.blocks:
         raise ValueError("expected a whole mesh, got a file without points")
-    highest = max(block.dataset.max_cell_dimensionality for block in frame.blocks)
-    solid = [b for b in frame.blocks if b.dataset.max_cell_dimensionality == highest]
+    highest = max(block.dimension for block in frame.blocks)
+    solid = [b for b in frame.blocks if b.dimension == highest]
     for block in solid:
         block.type = block.type or INTERIOR
     for block in frame.blocks:
@@ -142,10 +181,20 @@ def _nodes(node: Any, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], 
             yield from _nodes(child, (*path, name or str(index)))
 
 
-def _constants(node: Any) -> dict[str, Any]:
-    data = node.GetFieldData()
-    numeric = filter(None, map(data.GetArray, range(data.GetNumberOfArrays())))
-    return {array.GetName(): np.array(pyvista.convert_array(array)) for array in numeric}
+def _arrays_in(data: Any) -> dict[str, Any]:
+    """Those of numbers."""
+    arrays = [data.GetArray(index) for index in range(data.GetNumberOfArrays())]
+    # Beside the points and cells, characters spell titles; at them, they are flags.
+    is_text = not isinstance(data, vtkDataSetAttributes)
+    return {
+        array.GetName() or "unnamed": _as_numpy(array)
+        for array in arrays
+        if array is not None and not (is_text and array.GetDataType() == VTK_CHAR)
+    }
+
+
+def _as_numpy(array: Any) -> Any:
+    return pyvista.convert_array(array) if array.GetDataType() == VTK_BIT else vtk_to_numpy(array)
 
 
 def _lies_on(block: Block, others: list[Block]) -> bool:
@@ -153,5 +202,5 @@ def _lies_on(block: Block, others: list[Block]) -> bool:
         """Each point as one value, so that whole points are compared. Adding 0 ends any -0."""
         return (np.ascontiguousarray(points, np.float32) + 0).view("V12")
 
-    own = rows(block.dataset.points)
-    return bool(np.isin(own, np.concatenate([rows(b.dataset.points) for b in others])).all())
+    own = rows(block.points)
+    return bool(np.isin(own, np.concatenate([rows(b.points) for b in others])).all())

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
 import pyvista
+from vtkmodules.vtkCommonDataModel import vtkPolyData, vtkUnstructuredGrid
 
 _NOTHING = "(?!)"
 
@@ -27,23 +28,28 @@ def refusing_complaints(
         raise ValueError(f"expected a whole mesh, got {problem}: {cause}")
 
 
+def refusing_errors() -> AbstractContextManager[None]:
+    """For the readers that warn of every feature that they pass over, in files that are whole."""
+    return refusing_complaints(harmless_warnings=".*")
+
+
 def check_cells(mesh: Any) -> None:
     """VTK follows a cell's corners without looking where they lead."""
-    if isinstance(mesh, pyvista.PolyData):
+    if isinstance(mesh, vtkPolyData):
         lists = [mesh.GetVerts(), mesh.GetLines(), mesh.GetPolys(), mesh.GetStrips()]
     else:
-        lists = [mesh.GetCells()] if isinstance(mesh, pyvista.UnstructuredGrid) else []
+        lists = [mesh.GetCells()] if isinstance(mesh, vtkUnstructuredGrid) else []
     for cells in lists:
         if cells is not None and cells.GetNumberOfCells():
             low, high = cells.GetConnectivityArray().GetRange()
-            if not cells.IsValid() or low < 0 or high >= mesh.n_points:
+            if not cells.IsValid() or low < 0 or high >= mesh.GetNumberOfPoints():
                 raise ValueError("expected a whole mesh, got cells with corners that it lacks")
 
 
-def check_ending(path: Path, mesh: Any) -> None:
+def check_ending(path: Path, dataset: Any) -> None:
     """For the formats where VTK does not even log that a file ends early."""
     if path.suffix.lower() == ".vtk":
-        _check_last_block(path, mesh)
+        _check_last_block(path, pyvista.wrap(dataset))
     elif path.suffix.lower() == ".stl":
         content = path.read_bytes()
         binary_size = 84 + 50 * int.from_bytes(content[80:84], "little")

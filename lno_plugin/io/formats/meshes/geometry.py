@@ -5,7 +5,10 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pyvista
 from vtkmodules.util.numpy_support import vtk_to_numpy
+from vtkmodules.vtkCommonCore import vtkDoubleArray
+from vtkmodules.vtkFiltersCore import vtkCellCenters
 from vtkmodules.vtkFiltersVerdict import vtkCellSizeFilter
 
 from .blocks import Block
@@ -18,21 +21,34 @@ _LOWER_DIMENSION_SHARE = 0.25
 _DUPLICATE_CELL, _REFINED_CELL, _HIDDEN_CELL, _HIDDEN_POINT = 1, 8, 32, 2
 _NONZERO_IF_GHOST = ("vtkGhostLevels", "avtGhostZones")
 _ZERO_IF_BLANK = ("vtkValidPointMask", "IBlank", "IBLANK", "iblank")
+# Of a vector, a symmetric tensor and a whole one, in VTK's order: those across x, y and z.
+_COMPONENTS_ACROSS = {
+    3: [[0], [1], [2]],
+    6: [[0, 3, 5], [1, 3, 4], [2, 4, 5]],
+    9: [[0, 1, 2, 3, 6], [1, 3, 4, 5, 7], [2, 5, 6, 7, 8]],
+}
+_NOISE = 1e-6
 FLAGS = frozenset(("vtkGhostType", *_NONZERO_IF_GHOST, *_ZERO_IF_BLANK))
 
 
 def positions(block: Block, cells: bool) -> Any:
     """The cells' centres or the points, in the precision that the file has."""
-    points = np.asarray(block.dataset.points)
-    if not cells or not block.dataset.n_cells:
-        return points
-    centres = np.asarray(block.grid.cell_centers(vertex=False, pass_cell_data=False).points)
-    return centres.astype(np.promote_types(points.dtype, np.float32))
+    if not cells or not block.n_cells:
+        return block.points
+    centres = vtkDoubleArray()
+    centres.SetNumberOfComponents(3)
+    centres.SetNumberOfTuples(block.n_cells)
+    vtkCellCenters.ComputeCellCenters(block.grid, centres)
+    return vtk_to_numpy(centres).astype(np.promote_types(block.points.dtype, np.float32))
 
 
 def weights(blocks: Sequence[Block], cells: bool) -> Any:
     """Each cell's volume, area or length, or each point's share of them."""
     sizes = [_sizes(block) for block in blocks]
+    if len(blocks) == 1 and len(sizes[0]) == 1:
+        [size] = sizes[0].values()
+        return size if cells else _to_corners(blocks[0], size)
+
     totals: Counter[int] = Counter()
     for own in sizes:
         totals.update({dimension: size.sum() for dimension, size in own.items()})
@@ -52,11 +68,11 @@ def weights(blocks: Sequence[Block], cells: bool) -> Any:
 
 def normals(block: Block, cells: bool) -> Any:
     """Outwards on a closed surface, and by the cells' winding on an open one."""
-    bare = block.grid.copy(deep=False)
-    bare.clear_data()
-    surface = bare.extract_surface(algorithm="dataset_surface", nonlinear_subdivision=1)
+    surface = pyvista.wrap(block.grid).extract_surface(
+        algorithm="dataset_surface", nonlinear_subdivision=1
+    )
     result = np.zeros((block.count(cells), 3), np.float32)
-    if block.dataset.max_cell_dimensionality == 2:
+    if block.dimension == 2:
         surface = surface.compute_normals(auto_orient_normals=surface.n_open_edges == 0)
         if cells:
             result[surface.cell_data["vtkOriginalCellIds"]] = surface.cell_data["Normals"]
@@ -71,7 +87,7 @@ def validity(block: Block, cells: bool) -> Any:
     if live_cells is None and live_points is None:
         return None
     valid = np.ones(block.count(cells), bool)
-    if cells and block.dataset.n_cells:
+    if cells and block.n_cells:
         if live_cells is not None:
             valid &= live_cells
         if live_points is not None:
@@ -97,14 +113,30 @@ def moved(block: Block, values: Any, to_cells: bool) -> Any:
     return np.stack(means, axis=-1).reshape(-1, *values.shape[1:])
 
 
+def without_noise_across(block: Block, values: Any) -> Any:
+    """A mesh that is one cell thick stands for a 2-D case. Solvers leave rounding errors in the
+    components across it, which would be learnt like any other channel; they become 0."""
+    across = _COMPONENTS_ACROSS.get(values.shape[1]) if values.ndim == 2 else None
+    if across is None or block.dimension < 2 or values.dtype.kind != "f":
+        return values
+    # NumPy reduces many short rows slowly.
+    largest = np.array([np.abs(column).max() for column in values.T])
+    is_noise = (largest > 0) & (largest < _NOISE * largest.max())
+    for axis, components in enumerate(across):
+        noisy = [component for component in components if is_noise[component]]
+        if noisy and len(np.unique(block.points[:, axis])) == 2:
+            values = values.copy()
+            values[:, noisy] = 0
+    return values
+
+
 def _sizes(block: Block) -> dict[int, Any]:
     """For each dimension that its cells have: every cell's size, 0 if of another, or a ghost."""
-    grid = block.grid
-    if not grid.n_cells:
+    if not block.dimension:
         return {}
-    dimensions = range(max(grid.min_cell_dimensionality, 1), grid.max_cell_dimensionality + 1)
+    dimensions = range(1, block.dimension + 1)
     measure = vtkCellSizeFilter()
-    measure.SetInputData(grid)
+    measure.SetInputData(block.grid)
     measure.ComputeVertexCountOff()
     measure.Update()
     data = measure.GetOutput().GetCellData()
@@ -135,16 +167,13 @@ def _unflagged(block: Block, cells: bool) -> Any:
 
 def _to_corners(block: Block, values: Any) -> Any:
     """Each cell's value, shared out equally among its corners."""
-    grid = block.grid
-    corners = np.diff(grid.cell_offsets)
-    shares = np.repeat(values / np.maximum(corners, 1), corners)
-    return np.bincount(grid.cell_connectivity, shares, grid.n_points)
+    counts, corners = block.corners
+    shares = np.repeat(values / np.maximum(counts, 1), counts)
+    return np.bincount(corners, shares, block.n_points)
 
 
 def _from_corners(block: Block, values: Any) -> Any:
     """The mean over each cell's corners."""
-    grid = block.grid
-    corners = np.diff(grid.cell_offsets)
-    owners = np.repeat(np.arange(grid.n_cells), corners)
-    sums = np.bincount(owners, values[grid.cell_connectivity], grid.n_cells)
-    return sums / np.maximum(corners, 1)
+    counts, corners = block.corners
+    owners = np.repeat(np.arange(block.n_cells), counts)
+    return np.bincount(owners, values[corners], block.n_cells) / np.maximum(counts, 1)

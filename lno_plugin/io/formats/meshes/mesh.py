@@ -77,7 +77,7 @@ class Mesh:
                 for cells in (False, True):
                     values = first.field(name, cells)
                     if values is not None and len(values) == last.count(cells):
-                        last.data(cells)[name] = values
+                        last.add(name, values, cells)
 
     def select(
         self, indices: Sequence[int], cells: bool, steps: Sequence[int] | None = None
@@ -130,7 +130,7 @@ class Selection:
             if any(block.holds(name) for block in last):
                 recipes[spelling(name, recipes) or name] = partial(self._series, name, True)
 
-        dimension = max(block.dataset.max_cell_dimensionality for block in last)
+        dimension = max(block.dimension for block in last)
         computed = {"weights": self._weights} if dimension else {}
         computed |= {"normals": self._normals} if dimension == 2 else {}
         for name, recipe in computed.items():
@@ -169,10 +169,7 @@ class Selection:
 
     def _field(self, name: str, step: int, whole: bool) -> Any:
         blocks = self.blocks(step)
-        parts = [block.field(name, self.cells) for block in blocks]
-        for index, block in enumerate(blocks if whole else ()):
-            if parts[index] is None and (other := block.field(name, not self.cells)) is not None:
-                parts[index] = geometry.moved(block, other, to_cells=self.cells)
+        parts = [self._in_block(block, name, whole) for block in blocks]
         given = [part for part in parts if part is not None]
         if len(given) == len(parts):
             return _joined(parts)
@@ -187,6 +184,12 @@ class Selection:
                 for block, part in zip(blocks, parts, strict=True)
             ]
         )
+
+    def _in_block(self, block: Block, name: str, may_move: bool) -> Any:
+        values = block.field(name, self.cells)
+        if values is None and may_move and block.holds(name):
+            values = geometry.moved(block, block.field(name, not self.cells), to_cells=self.cells)
+        return None if values is None else geometry.without_noise_across(block, values)
 
     def _positions(self, step: int | None = None) -> Any:
         return _joined([geometry.positions(block, self.cells) for block in self.blocks(step)])
@@ -235,7 +238,7 @@ class _OnDemand(Arrays):
 
 
 def _counts(blocks: list[Block]) -> list[tuple[int, int]]:
-    return [(block.dataset.n_points, block.dataset.n_cells) for block in blocks]
+    return [(block.n_points, block.n_cells) for block in blocks]
 
 
 def _joined(parts: list[Any]) -> Any:

@@ -2,7 +2,7 @@
 
 import gzip
 import re
-from contextlib import AbstractContextManager, ExitStack, suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,7 @@ from vtkmodules.vtkIOParallel import vtkPOpenFOAMReader
 
 from ...arrays import Arrays
 from .blocks import Frame
-from .damage import refusing_complaints
+from .damage import refusing_errors
 from .mesh import Mesh
 from .vtk import read_frame, times_of
 
@@ -32,21 +32,17 @@ def open_openfoam(path: Path, stack: ExitStack) -> Arrays:
     reader.SetCaseType(reader.DECOMPOSED_CASE if is_decomposed else reader.RECONSTRUCTED_CASE)
     reader.CreateCellToPointOff()
     reader.SequentialProcessingOn()  # cases are read side by side already
-    with _checked():
+    with refusing_errors():
         times = times_of(reader)
     reader.EnableAllPatchArrays()
     if not _written_times(root):  # a mesh alone, as of a new design
         times = []
 
     def read(step: int) -> Frame:
-        return _with_patch_types(read_frame(reader, times, step, _checked), root)
+        return _with_patch_types(read_frame(reader, times, step, refusing_errors), root)
 
     is_steady = bool(_STEADY.search(_dictionary(case / "system/fvSchemes")))
     return Mesh(read, times, is_steady, is_initial=times == [0]).arrays()
-
-
-def _checked() -> AbstractContextManager[None]:
-    return refusing_complaints(harmless_warnings=".")
 
 
 def _is_decomposed(case: Path) -> bool:

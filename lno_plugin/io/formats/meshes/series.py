@@ -25,7 +25,10 @@ def open_series(path: Path, stack: ExitStack) -> Arrays:
     """ParaView's JSON list of files and times, as foamToVTK writes it."""
     files = defaultdict(list)
     for entry in json.loads(path.read_bytes())["files"]:
-        files[float(entry["time"])].append(path.parent / entry["name"])
+        file = path.parent / entry["name"]
+        if not file.suffix:  # foamToVTK -legacy lists flow_90.vtk as _90
+            file = path.with_name(Path(path.stem).stem + file.name + Path(path.stem).suffix)
+        files[float(entry["time"])].append(file)
     return _series(files)
 
 
@@ -52,4 +55,4 @@ def _frame(file: Path) -> Frame:
 
 def _unclassified(frame: Frame) -> Frame:
     """A surface is the interior of its own file, and may be a patch of the whole."""
-    return Frame([Block(block.path, block.dataset) for block in frame.blocks], frame.constants)
+    return Frame([Block(block.path, block.vtk) for block in frame.blocks], frame.constants)

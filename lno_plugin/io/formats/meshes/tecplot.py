@@ -15,6 +15,7 @@ from .vtk import read_frame
 
 _COORDINATE = r"(?i)(?:coordinate)?{axis}(?:[ _-]?coord\w*)?\s*(?:[(\[].*)?"
 _TIME = re.compile(rb"(?i)SOLUTIONTIME\s*=\s*([-+.\de]+)")
+_VARIABLES = re.compile(rb"(?is)VARIABLES\s*=(.*?)\bZONE\b")
 # VTK misreads these without a word.
 _UNSUPPORTED = {
     "Fortran's exponents, such as 1D-3": rb"\d[dD][-+]\d",
@@ -29,6 +30,11 @@ def open_tecplot(path: Path, stack: ExitStack) -> Arrays:
     for feature, pattern in _UNSUPPORTED.items():
         if re.search(pattern, unquoted):
             raise ValueError(f"Tecplot files with {feature}, are not supported")
+    listed = _VARIABLES.search(content)
+    names = re.findall(rb'"[^"]*"|[^\s,"]+', listed[1] if listed else b"")
+    axes = [axis for name in names if (axis := name.strip(b'"').lower()) in (b"x", b"y", b"z")]
+    if len(set(axes)) < len(axes):
+        raise ValueError("expected one Tecplot variable for each of X, Y and Z; rename the other")
 
     def checked() -> AbstractContextManager[None]:
         harmless = "'(STRANDID|SOLUTIONTIME|AUXDATA|PARENTZONE|C)'"
@@ -60,10 +66,11 @@ def _placed(zone: Block) -> Block:
         if len(names) == 1 and len(names[0]) > 1 and not points[:, index].any():
             points[:, index] = data.pop(names[0])
     has_fields = data.keys() or zone.names(cells=True)
-    if not np.ptp(points, axis=0).any() or not (has_fields or points[-1].any()):
+    spanned = np.count_nonzero(np.ptp(points, axis=0))
+    if spanned < zone.dimension or not (has_fields or points[-1].any()):
         raise ValueError(
-            f"expected a whole Tecplot zone with coordinates X, Y and Z, got {zone.name!r} "
-            "without them or cut short"
+            f"expected a whole Tecplot zone with coordinates named X, Y and Z, got {zone.name!r} "
+            "without them, or cut short"
         )
     zone.dataset.points = points
-    return zone
+    return Block(zone.path, zone.dataset)

@@ -1,4 +1,4 @@
-"""The formats that VTK reads as they are: its own, surfaces, Exodus, CGNS and EnSight."""
+"""The formats that VTK reads as they are: its own, surfaces, CGNS and EnSight."""
 
 import re
 from collections.abc import Callable
@@ -12,7 +12,7 @@ from vtkmodules.vtkCommonExecutionModel import vtkStreamingDemandDrivenPipeline 
 
 from ...arrays import Arrays
 from .blocks import Frame, frame_of, joined
-from .damage import check_ending, refusing_complaints
+from .damage import check_ending, refusing_complaints, refusing_errors
 from .mesh import Mesh
 from .ply import check_ply
 
@@ -26,7 +26,7 @@ _XML_READERS = {
 
 def open_vtk(path: Path, stack: ExitStack) -> Arrays:
     """A file of one data set: VTK's XML and legacy formats, STL, PLY or OBJ."""
-    return Mesh(lambda _: read_dataset(path)).arrays()
+    return Mesh(lambda _: _read_dataset(path)).arrays()
 
 
 def open_vtm(path: Path, stack: ExitStack) -> Arrays:
@@ -36,25 +36,34 @@ def open_vtm(path: Path, stack: ExitStack) -> Arrays:
 
 def open_vtkhdf(path: Path, stack: ExitStack) -> Arrays:
     """VTKHDF, with any blocks and times."""
-    return _open(pyvista.HDFReader, path)
+    return open_with(pyvista.HDFReader, path)
 
 
 def open_ensight(path: Path, stack: ExitStack) -> Arrays:
     """An EnSight case. Its parts are the blocks."""
-    return _open(pyvista.EnSightReader, path)
-
-
-def open_exodus(path: Path, stack: ExitStack) -> Arrays:
-    """Exodus II, on its undeformed nodes. Its side sets are the patches."""
-    return _open(pyvista.ExodusIIReader, path, lambda reader: reader.disable_displacements())
+    return open_with(pyvista.EnSightReader, path)
 
 
 def open_cgns(path: Path, stack: ExitStack) -> Arrays:
     """CGNS, with all its bases and zones."""
-    return _open(pyvista.CGNSReader, path, lambda reader: reader.enable_all_bases())
+
+    def reader(path: Path) -> pyvista.CGNSReader:
+        cgns = pyvista.CGNSReader(path)
+        cgns.enable_all_bases()
+        return cgns
+
+    return open_with(reader, path)
 
 
-def read_dataset(path: Path) -> Frame:
+def open_with(make_reader: Callable[[Path], Any], path: Path) -> Arrays:
+    """Through one of PyVista's readers, with all the times that it offers."""
+    with refusing_errors():
+        reader = make_reader(path).reader
+        times = times_of(reader)
+    return Mesh(lambda step: read_frame(reader, times, step, refusing_errors), times).arrays()
+
+
+def _read_dataset(path: Path) -> Frame:
     """The one block of a file that `open_vtk` takes."""
     if path.suffix.lower() == ".ply":
         check_ply(path)
@@ -63,7 +72,7 @@ def read_dataset(path: Path) -> Frame:
         reader.Update()
     frame = frame_of(reader.GetOutputDataObject(0))
     for block in frame.blocks:
-        check_ending(path, block.dataset)
+        check_ending(path, block.vtk)
     return frame
 
 
@@ -99,19 +108,6 @@ def _reader_for(path: Path) -> Any:
         reader.SetFileName(str(path))
         return reader
     return pyvista.get_reader(path).reader
-
-
-def _open(kind: Any, path: Path, configure: Callable[[Any], None] | None = None) -> Arrays:
-    # These readers warn of every feature that they pass over, in files that are whole.
-    def checked() -> AbstractContextManager[None]:
-        return refusing_complaints(harmless_warnings=".")
-
-    with checked():
-        wrapper = kind(path)
-        if configure:
-            configure(wrapper)
-        times = times_of(wrapper.reader)
-    return Mesh(lambda step: read_frame(wrapper.reader, times, step, checked), times).arrays()
 
 
 def _read_blocks(path: Path) -> Frame:

@@ -37,9 +37,7 @@ def merge(blocks: Sequence[Block]) -> Any:
     """One grid without fields, with the blocks' points and cells one after another."""
     append = vtkAppendFilter()
     for block in blocks:
-        bare = block.grid.copy(deep=False)
-        bare.clear_data()
-        append.AddInputData(bare)
+        append.AddInputData(block.grid)
     append.Update()
     return pyvista.wrap(append.GetOutput())
 

@@ -150,22 +150,19 @@ def _merged(frames: list[Frame]) -> Frame:
                 continue
             for cells in (False, True):
                 for name in block.names(cells):
-                    twin.data(cells)[name] = block.field(name, cells)
-    for block in whole.blocks[1:]:
-        _keep_own_points(block, whole.blocks[0])
+                    twin.add(name, block.field(name, cells), cells)
+    whole.blocks[1:] = [_on_own_points(block, whole.blocks[0]) for block in whole.blocks[1:]]
     return whole
 
 
 def _same_cells(a: Block, b: Block) -> bool:
-    return np.array_equal(a.dataset.points, b.dataset.points) and np.array_equal(
-        a.grid.cell_connectivity, b.grid.cell_connectivity
-    )
+    return np.array_equal(a.points, b.points) and np.array_equal(a.corners[1], b.corners[1])
 
 
-def _keep_own_points(block: Block, first: Block) -> None:
+def _on_own_points(block: Block, first: Block) -> Block:
     """Tagged cells and facets are listed as a grid on all of the first grid's points."""
-    if np.array_equal(block.dataset.points, first.dataset.points):
-        first_is_whole = len(np.unique(first.grid.cell_connectivity)) == first.dataset.n_points
-        block.type = "patch" if first_is_whole else ""
-        block.dataset = block.dataset.remove_unused_points()
-        del block.grid
+    if not np.array_equal(block.points, first.points):
+        return block
+    first_is_whole = len(np.unique(first.corners[1])) == first.n_points
+    own = block.dataset.remove_unused_points()
+    return Block(block.path, own, "patch" if first_is_whole else "")
