@@ -71,6 +71,8 @@ def on_mesh(mesh: Mesh, layout: Layout) -> tuple[Arrays, Arrays]:
     if (observed, observed_cells) == (answered, cells):
         both = mesh.select(answered, cells, steps).arrays(inputs + features)
         return both, both
+    for name in set(inputs).intersection(layout.names("targets")):
+        raise ValueError(f"{name}: expected an input or a target, got the solution as both")
     return (
         mesh.select(observed, observed_cells, steps).arrays(inputs),
         mesh.select(answered, cells, steps).arrays(features),

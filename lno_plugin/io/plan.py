@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 from . import parts, positions
 from .arrays import Arrays
@@ -54,9 +54,8 @@ class Plan:
         observed, answered = layout.locate(arrays)
         _check_roles(answered, layout, arrays)
         at_inputs = at_outputs = Viewer(observed, layout, single, arrays)
-        self.note = answered.note or ", ".join(
-            answered.coordinates if layout.pos == ["pos"] else ()
-        )
+        columns = answered.coordinates if layout.pos == ["pos"] else ()
+        self.note = answered.note or ", ".join(columns)
         if answered is not observed:
             at_outputs = Viewer(answered, layout, single, arrays)
             self.note += f"; inputs at the {observed.note}"
@@ -70,7 +69,7 @@ class Plan:
             self._add_points(_INPUT_POINTS, at_inputs)
         else:
             self.shape = self._add_points(_ALL_POINTS, at_inputs)
-        self.count = self._count()
+        self.count = self._count() or 1
         self.times = parts.read_times(at_outputs, self.frames, self.count)
 
     @property
@@ -105,9 +104,8 @@ class Plan:
         targets = viewer.views("targets") if "targets" in roles.fields else []
 
         def by_all_fields() -> Positions:
-            return self._positions(
-                roles, viewer, [v for r in roles.fields for v in viewer.views(r)]
-            )
+            fields = [view for role in roles.fields for view in viewer.views(role)]
+            return self._positions(roles, viewer, fields)
 
         # Other fields may be stored once for all samples, or with the targets' time axis.
         points = _first_fit(by_all_fields, partial(self._positions, roles, viewer, targets))
@@ -129,9 +127,8 @@ class Plan:
                 self._add(role, parts.of_mask_or_weights(view, points.shape, role))
         valid = viewer.arrays.valid()
         if valid is not None:
-            self._add(
-                roles.masks[0], Part("the mesh's flags", None, valid.size, lambda _: valid[None])
-            )
+            flags = Part("the mesh's flags", None, valid.size, lambda _: valid[None])
+            self._add(roles.masks[0], flags)
         return points.shape
 
     def _positions(self, roles: PointSet, viewer: Viewer, fields: list[View]) -> Positions:
@@ -145,7 +142,7 @@ class Plan:
                 raise ValueError(viewer.arrays.doubt)
             return positions.implied(layout, fields)
 
-        count = fields[0].shape[0] if fields else self._count(None)
+        count = fields[0].shape[0] if fields else self._count() or self._n_inputs
 
         def from_views(moving: bool) -> Positions:
             views = [viewer.view(role, name, timed=moving) for name in layout.names(role)]
@@ -164,24 +161,27 @@ class Plan:
             )
         self.frames = target.frames
 
-    def _count(self, default: int | None = 1) -> Any:
+    def _count(self) -> int | None:
+        """None if the parts so far are all shared."""
         counts = {p.name: p.n_samples for own in self.parts.values() for p in own if p.n_samples}
         if len(set(counts.values())) > 1:
             raise ValueError(
                 f"expected as many samples in each array, got {dict(sorted(counts.items()))}; for "
                 "an array whose samples are not on the first axis, set data.sample_axis={NAME:AXIS}"
             )
-        return next(iter(counts.values()), default or self._n_inputs)
+        return next(iter(counts.values()), None)
 
 
 def make_plan(arrays: Arrays, layout: Layout, n_inputs: int | None = None) -> Plan:
     """As the file is expected to be, one sample or many, or else as the other if only that fits."""
-    is_series_of_samples = arrays.mesh and len(arrays.mesh.steps) > 1 and layout.time_axis is None
     if layout.sample_axis == "none":
         return Plan(arrays, layout, True, n_inputs)
     if arrays.single:
-        single = not (is_series_of_samples and layout.sample_axis is not None)
-        return Plan(arrays, layout, single, n_inputs)
+        is_series = arrays.mesh is not None and len(arrays.mesh.steps) > 1
+        steps_are_samples = (
+            is_series and layout.sample_axis is not None and layout.time_axis is None
+        )
+        return Plan(arrays, layout, not steps_are_samples, n_inputs)
 
     def as_one_unexpected_sample() -> Plan:
         plan = Plan(arrays, layout, True, n_inputs)
@@ -225,9 +225,10 @@ def _ways_to_view(viewer: Viewer, role: str, name: str) -> list[Callable[[], Vie
     in_time = viewer.layout.time_axis is not None
     if role == "targets":
         return [partial(view, timed=in_time)]
-    timings = [True] if role == "forcing" else [False, True] if in_time else [False]
-    if len(timings) > 1 and viewer.names_time_axis(role, name):
+    if role == "forcing" or (in_time and viewer.names_time_axis(role, name)):
         timings = [True]
+    else:
+        timings = [False, True] if in_time else [False]
     return [partial(view, timed=timed, once=once) for once in (False, True) for timed in timings]
 
 

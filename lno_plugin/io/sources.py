@@ -137,8 +137,7 @@ def read_each(
 
     def job(index: int) -> Iterator[Any]:
         if index and not prepared:  # each worker looks at the first file for itself
-            opened = results(source.open(0))
-            list(islice(opened, 1))
+            next(results(source.open(0)))
         return results(source.open(index))
 
     source.prepare()

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from .interrupts import deferred
+from .interrupts import Interrupted, deferred
 
 PARTIAL = ".partial-"
 
@@ -24,7 +24,7 @@ def replacing(path: Path) -> Iterator[Path]:
         _sync(partial)
         partial.replace(path)
     except OSError as error:
-        raise OSError(f"cannot write {path}: {error.strerror or error}") from error
+        raise _write_error(path, error) from error
     finally:
         partial.unlink(missing_ok=True)
 
@@ -43,14 +43,29 @@ def replacing_all(path: Path, is_folder: bool = False) -> Iterator[Path]:
             _sync(file)
         if is_folder:
             staging.rename(path)
-            return
-        with deferred():  # this takes a moment, and then there is nothing left to interrupt
-            for file in files:
-                file.replace(path.with_name(file.name))
+        else:
+            _move_all(files, path.parent)
     except OSError as error:
-        raise OSError(f"cannot write {path}: {error.strerror or error}") from error
+        raise _write_error(path, error) from error
     finally:
         shutil.rmtree(staging, ignore_errors=True)
+
+
+def _move_all(files: list[Path], folder: Path) -> None:
+    """An interruption takes the new files back, so that the same command can be run again."""
+    new = [folder / file.name for file in files if not (folder / file.name).exists()]
+    with deferred() as signals:
+        for file in files:
+            file.replace(folder / file.name)
+        if signals:
+            for file in new:
+                file.unlink()
+            raise Interrupted(signals[0])
+
+
+def _write_error(path: Path, error: OSError) -> OSError:
+    """Libraries put several lines round the system's reason."""
+    return OSError(f"cannot write {path}: {os.strerror(error.errno) if error.errno else error}")
 
 
 def _sync(path: Path) -> None:

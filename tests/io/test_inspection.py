@@ -87,6 +87,9 @@ SIDES = {"x": counting(6), "y": counting(8)}
         (SIDES | {"t": counting(7), "u": (9, 7, 6, 8, 2)}, {"time_axis": 1, "times": ["t"]}),
         ({"pos": POS, "u": (9, 6), "mask": np.eye(9, 6, dtype=bool)}, {"inputs": ["mask"]}),
         ({"u": (9, 8, 8)}, {"grid_dim": 2}),
+        ({"u": (9, 2, 8, 8)}, {"grid_dim": 2, "channel_axis": {"u": 1}}),
+        (SIDES | {"u": (9, 6, 8), "height": (9,)}, {"axes": ["x", "y"], "params": ["height"]}),
+        ({"x": (9, 6), "y": (9, 6), "u": (9, 6)}, {"pos": ["x", "y"]}),
     ],
 )
 def test_plain_arrays(suggested, tmp_path, arrays, expected):

@@ -54,10 +54,11 @@ def test_a_field_of_the_wall_is_learnt_on_the_wall(heated, layout, expected):
     ("layout", "message"),
     [
         ({"targets": ["k", "flux"]}, r"share a block.*'k': \['Internal'\], 'flux': \['hot'\]"),
+        ({"targets": "T", "inputs": "T"}, "got the solution as both"),
         ({"targets": "T", "blocks": "inlet"}, r"'inlet', found .*Boundary/hot \(patch\)"),
     ],
 )
-def test_blocks_that_do_not_serve_are_listed(heated, layout, message):
+def test_fields_and_blocks_that_do_not_serve_are_named(heated, layout, message):
     with pytest.raises(ValueError, match=message):
         one(heated, **layout)
 

@@ -1,5 +1,6 @@
 """Answers go back where they were asked, with their names, and whole or not at all."""
 
+import signal
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from lno_plugin.io import Layout
 from lno_plugin.io.formats.meshes import writing
 from lno_plugin.io.outputs import check_output, write_outputs
 from lno_plugin.runs.predicting import predict
+from lno_plugin.support.interrupts import Interrupted
 from lno_plugin.tasks import Rollout, SpaceTime
 from tests.helpers import TINY_SIZES, counting, read_all
 from tests.io.meshes import cube, face, with_fields
@@ -128,13 +130,13 @@ def test_masked_points_are_nan_in_every_format(suffix):
     np.testing.assert_array_equal(read_all(f"o.{suffix}")["u"].ravel(), [1, np.nan, 1])
 
 
-@pytest.mark.parametrize("suffix", ["vtu", "vtp", "vtk"])
+@pytest.mark.parametrize("suffix", ["vtu", "vtp", "vtk", "npz", "pt"])
 def test_a_write_that_fails_midway_is_an_error_and_leaves_nothing(suffix):
     resource = pytest.importorskip("resource")
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (100, limits[1]))
     try:
-        with pytest.raises(OSError, match=f"cannot write o.{suffix}"):
+        with pytest.raises(OSError, match=f"cannot write o.{suffix}: File too large$"):
             write_outputs(Path(f"o.{suffix}"), answers(2), Layout(), overwrite=False)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
@@ -159,6 +161,18 @@ def test_interrupted_predictions_leave_nothing(interrupted):
         write_outputs(Path("o.vtu"), answers(4), Layout(), overwrite=False)
     assert not list(Path().iterdir())
     assert len(write_outputs(Path("o.vtu"), answers(4), Layout(), overwrite=False)) == 4
+
+
+def test_ctrl_c_while_the_files_move_into_place_takes_them_back(monkeypatch):
+    def interrupted_move(source, target):
+        source.rename(target)
+        if target.name == "o_1.vtu":
+            signal.raise_signal(signal.SIGINT)
+
+    monkeypatch.setattr(Path, "replace", interrupted_move)
+    with pytest.raises(Interrupted):
+        write_outputs(Path("o.vtu"), answers(4), Layout(), overwrite=False)
+    assert not list(Path().iterdir())
 
 
 def test_an_interrupted_generate_is_finished_by_the_same_command(interrupted, lno):

@@ -10,6 +10,9 @@ import h5py
 import meshio
 import numpy as np
 import pytest
+from vtkmodules.vtkFiltersGeneral import vtkTimeSourceExample
+from vtkmodules.vtkIOExodus import vtkExodusIIWriter
+from vtkmodules.vtkIOHDF import vtkHDFWriter
 
 from lno_plugin.io import formats
 from lno_plugin.io.formats import open_arrays
@@ -272,3 +275,52 @@ def test_a_reader_is_an_entry_point_and_its_crash_is_an_error(tmp_path, plugin):
     (tmp_path / "27.numbers").write_text("crash")
     with pytest.raises(ValueError, match=r"27\.numbers: cannot be read: .* crashed"):
         read(tmp_path)
+
+
+def test_each_region_of_a_case_is_a_block(tmp_path):
+    for x, region in enumerate(("fluid", "solid")):
+        single = write_case(tmp_path / region, {3: 10 + x}, x)
+        for folder in ("constant", "3"):
+            (tmp_path / "case" / folder).mkdir(parents=True, exist_ok=True)
+            (single / folder).rename(tmp_path / "case" / folder / region)
+    (tmp_path / "case/case.foam").touch()
+    assert values(one(tmp_path / "case", targets="p")).tolist() == [10, 11]
+    assert one(tmp_path / "case", targets="p", blocks="fluid/internalMesh").y.item() == 10
+    assert len(values(one(tmp_path / "case", targets="p", blocks="wall"))) == 8
+
+
+def test_a_regular_grid_in_xdmf_with_its_times_in_a_list(tmp_path):
+    def numbers(shape, text):
+        return f'<DataItem Dimensions="{shape}" Format="XML">{text}</DataItem>'
+
+    def grid(value):
+        return (
+            '<Grid><Topology TopologyType="3DCoRectMesh" Dimensions="2 2 3"/>'
+            f'<Geometry GeometryType="ORIGIN_DXDYDZ">{numbers(3, "0 0 0")}{numbers(3, "2 2 2")}'
+            f'</Geometry><Attribute Name="p" Center="Cell">{numbers("1 1 2", f"{value} 9")}'
+            "</Attribute></Grid>"
+        )
+
+    times = f'<Time TimeType="List">{numbers(2, "0.5 2")}</Time>'
+    series = (
+        f'<Grid GridType="Collection" CollectionType="Temporal">{times}{grid(1)}{grid(2)}</Grid>'
+    )
+    sample = one(write_xdmf(tmp_path, series), targets="p", time_axis=0)
+    assert (sample.times, sample.y[0, :, :, 0].tolist()) == ((0.5, 2), [[1, 2], [9, 9]])
+    assert sample.tensors["pos"][0].tolist() == [[1, 1, 1], [3, 1, 1]]
+
+
+@pytest.mark.parametrize(
+    ("writer", "name"), [(vtkHDFWriter, "a.vtkhdf"), (vtkExodusIIWriter, "a.e")]
+)
+def test_every_step_of_a_file_in_time_is_read(tmp_path, writer, name):
+    source = vtkTimeSourceExample()
+    writer(
+        file_name=str(tmp_path / name),
+        input_connection=source.GetOutputPort(),
+        write_all_time_steps=True,
+    ).Write()
+    sample = one(tmp_path / name, targets="Point Value", time_axis="time")
+    assert sample.times == pytest.approx(np.linspace(0, 1, 10))
+    expected = np.sin(2 * np.pi * np.array(sample.times))
+    np.testing.assert_allclose(sample.y[0, 0, :, 0], expected, atol=1e-6)

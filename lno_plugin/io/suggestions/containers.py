@@ -34,7 +34,7 @@ def guesses_for_arrays(arrays: Arrays) -> Iterator[Options]:
             yield when | _channel_axes(shapes, [name for name in "xy" if name in shapes])
         return
 
-    vectors = [name for name in shapes if _is_coordinate(name, arrays, shapes)]
+    vectors = _coordinates(arrays, shapes)
     points = [name for name in shapes if _POINTS.fullmatch(name) and len(shapes[name]) > 1]
     rest = {
         name: shape
@@ -59,9 +59,10 @@ def guesses_for_arrays(arrays: Arrays) -> Iterator[Options]:
         _sample_axes(arrays, main, fields, vectors, smaller),
     )
     for where, when, samples in choices:
-        if "grid_dim" in where:
-            where = {"grid_dim": where["grid_dim"] - bool(when)}
-        options = where | roles | when | samples | _channel_axes(rest, fields)
+        channels = {} if when else _channel_axes(rest, fields)
+        if "grid_dim" in where and (when or main in channels.get("channel_axis", ())):
+            where = {"grid_dim": where["grid_dim"] - 1}
+        options = where | roles | when | samples | channels
         params = _parameters(arrays, main, [name for name in smaller if name != "x"], samples)
         yield options | ({"params": params} if params else {})
 
@@ -73,19 +74,24 @@ def _is_times(name: str, array: Any) -> bool:
     return bool(_TIMES.fullmatch(name)) and is_list and math.prod(array.shape) > 1
 
 
-def _is_coordinate(name: str, arrays: Arrays, shapes: dict[str, Any]) -> bool:
-    """`x` and `y` are inputs and targets, unless they are lists or something else is as large."""
-    if direction(name) is None or math.prod(shapes[name]) < 2:
-        return False
-    if sum(n > 1 for n in shapes[name]) == 1 and not arrays.single:
-        return True
-    others = [other for other in shapes if direction(other) is None and not is_bookkeeping(other)]
+def _coordinates(arrays: Arrays, shapes: dict[str, Any]) -> list[str]:
+    """The arrays that hold one coordinate each."""
+
+    def is_named_so(name: str) -> bool:
+        """A `depth` or a `height` is a field or a parameter, unless it is a dimension."""
+        is_letter = direction(name) != 2 or "z" in name.lower()
+        return direction(name) is not None and (is_letter or dimensions(arrays[name]) == [name])
+
+    named = [name for name in shapes if is_named_so(name) and math.prod(shapes[name]) > 1]
+    lists = [name for name in named if sum(n > 1 for n in shapes[name]) == 1]
+    if lists and not arrays.single:  # beside these, a larger `z` is a field
+        return lists
+    # `x` and `y` are inputs and targets, unless something else is as large and needs positions.
+    others = [name for name in shapes if name not in named and not is_bookkeeping(name)]
+    largest = max((math.prod(shapes[name]) for name in others), default=0)
+    covered = [name for name in lists or named if math.prod(shapes[name]) <= largest]
     has_points = any(map(_POINTS.fullmatch, shapes))
-    size = math.prod(shapes[name])
-    has_sibling = any(direction(n) not in (None, direction(name)) for n in shapes)
-    is_list = len(shapes[name]) == 1
-    is_covered = any(math.prod(shapes[other]) >= size for other in others)
-    return is_covered and not has_points and (has_sibling or is_list)
+    return covered if not has_points and (lists or len(covered) > 1) else []
 
 
 def _is_like(shape: tuple[int, ...], main: tuple[int, ...], arrays: Arrays) -> bool:
@@ -98,9 +104,8 @@ def _is_like(shape: tuple[int, ...], main: tuple[int, ...], arrays: Arrays) -> b
 
     common = without_channels(shape) & without_channels(main)
     # In a file of many samples, one side in common is just their number.
-    least = (
-        min(2, len(main)) if arrays.single is False else min(2, *map(len, without_channels(main)))
-    )
+    sides_of_main = [main] if arrays.single is False else without_channels(main)
+    least = min(2, *map(len, sides_of_main))
     return shape == main or any(len(sides) >= least for sides in common)
 
 
@@ -112,17 +117,20 @@ def _positions(arrays: Arrays, main: str, vectors: list[str], points: list[str])
         vectors = [name for name in vectors if set(dimensions(arrays[name])) <= set(dims)]
         on_axes = [name for name in vectors if dimensions(arrays[name]) == [name]]
         named = [dim for dim in dims[1:] if dim in arrays and dim.lower() not in TIME_DIMENSIONS]
-        if (on_axes and len(on_axes) == len(vectors)) or (not (vectors or points) and named):
-            return [{"axes": sorted(on_axes, key=_in_space) or named}]
+        if on_axes and on_axes == vectors:
+            return [{"axes": sorted(on_axes, key=_in_space)}]
+        if named and not vectors and not points:
+            return [{"axes": named}]
     vectors = sorted(vectors, key=_in_space)
     guesses: list[Options] = [{"pos": [name]} for name in points]
     if vectors:
         is_grid = all(_is_ordered(arrays[name]) for name in vectors)
         grids = [{"axes": list(order)} for order in permutations(vectors[:3])]
         guesses += [*grids, {"pos": vectors}] if is_grid else [{"pos": vectors}]
-    has_samples, has_channels = not arrays.single, shape[-1:] <= (_MAX_COMPONENTS,)
-    sides = len(shape) - int(has_samples) - int(has_channels)
-    return guesses or [{"grid_dim": sides}]
+    sides = shape if arrays.single else shape[1:]
+    if len(sides) > 1 and sides[-1] <= _MAX_COMPONENTS:
+        sides = sides[:-1]
+    return guesses or [{"grid_dim": len(sides)}]
 
 
 def _in_space(name: str) -> int:

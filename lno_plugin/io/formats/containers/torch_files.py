@@ -1,5 +1,6 @@
 """Files from torch.save: tensors, and PyTorch Geometric's graphs, read without running any code."""
 
+import io
 import pickle
 import zipfile
 from collections.abc import Mapping, Sequence
@@ -58,7 +59,9 @@ def write_pt(path: Path, arrays: dict[str, Any]) -> None:
         name: array.tolist() if array.dtype.kind == "U" else torch.tensor(array)
         for name, array in arrays.items()
     }
-    torch.save(content, path)
+    buffer = io.BytesIO()  # torch reports a full disk as a fault of its own
+    torch.save(content, buffer)
+    path.write_bytes(buffer.getbuffer())
 
 
 class _Inert:
