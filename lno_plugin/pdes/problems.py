@@ -11,6 +11,7 @@ from . import burgers as burgers_pde
 from . import darcy as darcy_pde
 from . import elasticity as elasticity_pde
 from . import navier_stokes as navier_stokes_pde
+from . import potential_flow as potential_flow_pde
 
 Named = dict[str, Any]
 Generators = Sequence[np.random.Generator]
@@ -107,8 +108,24 @@ def elasticity(resolution: int) -> Problem:
     return Problem(lambda rngs: [*map(sample, rngs)], 11 * resolution**2, {"targets": ["stress"]})
 
 
+def potential_flow(resolution: int) -> Problem:
+    """A body's surface alone to the pressure coefficient `y`, on `resolution` points give or take
+    a tenth. A seed gives the same bodies at every resolution."""
+    check_range("resolution", resolution, 32, 100_000)
+
+    def sample(rng: np.random.Generator) -> Named:
+        body = potential_flow_pde.random_body(rng)
+        count = round(resolution * rng.uniform(0.9, 1.1))
+        directions, triangles = potential_flow_pde.mesh_sphere(rng, count)
+        pressure = potential_flow_pde.pressure(body, directions)
+        return {"pos": body(directions), "triangles": triangles, "y": pressure}
+
+    return Problem(lambda rngs: [*map(sample, rngs)], 10 * resolution, {})
+
+
 PROBLEMS: dict[str, Callable[..., Problem]] = {
-    problem.__name__: problem for problem in (darcy, seepage, navier_stokes, burgers, elasticity)
+    problem.__name__: problem
+    for problem in (darcy, seepage, navier_stokes, burgers, elasticity, potential_flow)
 }
 
 
