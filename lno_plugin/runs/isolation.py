@@ -19,19 +19,19 @@ def isolated(function: Callable[..., Any], *arguments: Any) -> Any:
     process = context.Process(target=_serve, args=(function, arguments, sender))
     process.start()
     sender.close()
-    try:
-        with deferred() as signals:
-            while not signals and not receiver.poll(0.2):
-                pass
+    with deferred() as signals:
+        while not receiver.poll(0.2):
             if signals:
-                raise Interrupted(signals[0])
-            return receiver.recv()
-    except EOFError:
+                process.terminate()  # in training, it keeps a checkpoint
+        results = []
+        with suppress(EOFError):
+            results.append(receiver.recv())
         process.join()
-        raise ChildProcessError(f"its process died with status {process.exitcode}") from None
-    finally:
-        process.terminate()  # in training, it keeps a checkpoint
-        process.join()
+    if signals:
+        raise Interrupted(signals[0])
+    if not results:
+        raise ChildProcessError(f"its process died with status {process.exitcode}")
+    return results[0]
 
 
 def _serve(function: Callable[..., Any], arguments: tuple[Any, ...], sender: Connection) -> None:
