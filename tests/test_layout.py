@@ -9,8 +9,8 @@ from tests.helpers import ROOT
 
 # Each may import those before it.
 ORDER = [
-    *("support", "nn", "baselines", "pdes", "data", "io", "datasets", "tasks", "surrogate"),
-    *("evaluation", "training", "inference", "reports", "runs", "cli"),
+    *("support", "nn", "baselines", "pdes", "data", "shapes", "io", "datasets", "tasks"),
+    *("surrogate", "evaluation", "training", "inference", "reports", "runs", "cli"),
 ]
 PACKAGE = ROOT / "lno_plugin"
 

@@ -120,7 +120,7 @@ def test_a_restored_optimiser_follows_later_rates_and_keeps_its_state():
 def test_automatic_settings(monkeypatch, points, hardware, batch_size, precision):
     monkeypatch.setattr(settings, "has_fast_bf16", lambda device: hardware)
     data = dataset(samples(torch.rand(8, points, 1), x=torch.rand(8, points, 1)))
-    resolved = DEFAULTS.resolve(data, fitting.start(data, "lno"))
+    resolved = replace(DEFAULTS, points=None).resolve(data, fitting.start(data, "lno"))
     assert (resolved.batch_size, resolved.precision, resolved.minutes) == (batch_size, precision, 2)
     assert resolved.queries == max(points // 8, 256)
 
@@ -211,7 +211,9 @@ def test_long_trajectories_are_validated_within_a_tenth_of_the_budget(monkeypatc
 
 def make_batches(data, size, queries):
     surrogate = fitting.start(data, "lno")
-    return Batches(data, surrogate, replace(DEFAULTS, batch_size=size, queries=queries))
+    return Batches(
+        data, surrogate, replace(DEFAULTS, batch_size=size, queries=queries, points=None)
+    )
 
 
 def test_every_epoch_has_every_sample_in_a_new_order():

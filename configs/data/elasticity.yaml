@@ -5,3 +5,4 @@ n_train: 400
 n_val: 40
 n_test: 100
 seed: 0
+walls: null     # [] hides them from the model

@@ -28,6 +28,8 @@ forcing: null         # inputs that vary in time; by default those that do in th
 
 cells: null           # true for a mesh's cell data; by default only if the targets are there alone
 blocks: null          # a mesh's blocks or patches to learn on, by name or type; by default its interior
+walls: null           # patches by name or type, or an array; by default those of the type wall, or
+                      # else the boundary of the cells; [] for none
 gaps: null            # any: mask every NaN; by default only NaN that is the same in all samples
 grid_dim: null        # without positions: the number of axes of a grid on the unit box
 endpoint: null        # true if that grid is i/(n-1); by default it is i/n

@@ -10,3 +10,4 @@ pos: [x, y]
 inputs: []
 targets: [u]
 sample_axis: {x: 1, y: 1, u: 1}
+walls: [triang]

@@ -5,3 +5,4 @@ n_train: 300
 n_val: 30
 n_test: 50
 seed: 0
+walls: null     # [] hides them from the model

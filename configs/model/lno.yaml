@@ -6,5 +6,5 @@ n_latents: null       # tokens
 n_layers: null        # Transformer blocks in each stage
 n_stages: null        # rounds of encode, transform and decode
 n_heads: 4            # attention heads in each block
-mlp_layers: 1         # depth of the networks at the points
+mlp_layers: null      # depth of the networks at the points
 tile_size: null       # points handled at once; by default from the batch, width and device

@@ -2,6 +2,7 @@ minutes: null       # the budget in wall-clock minutes, validation included; 2 i
 epochs: null        # or in passes over the training samples
 batch_size: auto    # of all ranks together; auto: see docs/commands.md
 queries: auto       # random ones in a step, or all; auto: an eighth of the points, at least 256
+points: auto        # observed ones in a step, or null for all; auto: at most 16,384 on a CPU
 loss: l2            # the relative l2, l1 or h1 (on grids) error, or the paper's: standardised
 recipe: muon        # muon, or adamw with a one-cycle schedule as in the paper
 lr: auto            # the peak; auto: 0.02, or 0.01 in long runs

@@ -2,5 +2,6 @@
 
 from .conv import LNOConv
 from .model import LNO
+from .transforms import WallFeatures
 
-__all__ = ["LNO", "LNOConv"]
+__all__ = ["LNO", "LNOConv", "WallFeatures"]

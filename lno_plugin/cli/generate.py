@@ -18,6 +18,7 @@ def main(arguments: list[str]) -> None:
         raise ValueError(f"data: expected one of {', '.join(PROBLEMS)}, got {name!r}")
     if out.exists():
         raise FileExistsError(f"out: expected a new file or folder, but {out} exists")
+    options.pop("walls", None)  # an option of reading, not of solving
     data = Generated(name, **options)
     if out.suffix or data.problem.shared is not None:
         by_suffix(WRITERS, out)

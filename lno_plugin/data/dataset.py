@@ -80,6 +80,8 @@ def store(chunks: Iterable[Samples]) -> Dataset:
     stored: list[tuple[Samples, str, _Stored]] = []
     size, file = 0, None
     for item in (chunk[i : i + 1] for chunk in chunks for i in range(len(chunk))):
+        if items and item.wall is not None and np.array_equal(item.wall, items[0].wall):
+            item = replace(item, wall=items[0].wall)
         for name, tensor in item.tensors.items():
             first = items[0].tensors.get(name) if items and name in SHAREABLE else None
             if first is not None and _same(first, tensor):

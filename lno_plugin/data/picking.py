@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .samples import QUERIED, Samples
+from .samples import OBSERVED, QUERIED, Samples
 
 
 def pick(batch: Samples, names: tuple[str, ...], index: Tensor) -> Samples:
@@ -32,3 +32,22 @@ def thinned(batch: Samples, count: int, rng: np.random.Generator) -> Samples:
     else:
         index = (torch.from_numpy(rng.random(real.shape)) + real).topk(count, sorted=False).indices
     return pick(with_queries(batch), QUERIED, index)
+
+
+def with_fewer_points(item: Samples, count: int, rng: np.random.Generator) -> Samples:
+    """One sample with at most `count` observed points, drawn by weight, which then count alike."""
+    total = item.tensors["pos"].shape[1]
+    if total <= count:
+        return item
+    weights, real = item.tensors.get("weights"), item.tensors.get("mask")
+    if weights is None and real is None:
+        index = torch.from_numpy(rng.choice(total, count, replace=False, shuffle=False))
+        return pick(with_queries(item), OBSERVED, index)
+    chances = torch.ones(1, total) if weights is None else weights
+    chances = chances if real is None else chances.where(real, 0)
+    ends = chances[0].cumsum(0, dtype=torch.float64)
+    # One draw from each of `count` equal parts of the whole weight.
+    draws = torch.from_numpy((np.arange(count) + rng.random(count)) / count) * ends[-1]
+    index = torch.searchsorted(ends, draws, right=True).clamp_max(total - 1)
+    fewer = pick(with_queries(item), OBSERVED, index)
+    return fewer if weights is None else fewer.updated(weights=weights.new_ones(1, count))

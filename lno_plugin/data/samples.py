@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import torch
 from torch import Tensor
@@ -62,6 +62,7 @@ class Samples:
         origin: The file that the sample came from, for messages.
         mesh_file: The file that has the cells between the output points, if any.
         note: Where in their file the points are, in words.
+        wall: Of a single sample: facets (F, corners, coordinates), segments or triangles.
         name: What the sample is called, if it had a file or group of its own.
     """
 
@@ -76,6 +77,7 @@ class Samples:
     counted: bool = False
     mesh_file: str = ""
     note: str = ""
+    wall: Any = None
 
     def __len__(self) -> int:
         return max(map(len, self.tensors.values()))

@@ -38,9 +38,9 @@ class Generated:
             check_range(f"n_{split}", count, 1, _MAX_VALUES // self.problem.values)
         self._settings = "-".join(f"{key}={value}" for key, value in sorted(physics.items()))
 
-    def splits(self, training: bool) -> Splits:
+    def splits(self, training: bool, walls: Any = None) -> Splits:
         sources = {split: partial(self._source, split) for split in self.counts}
-        splits = read_splits(sources, training=training, **self.problem.layout)
+        splits = read_splits(sources, training=training, walls=walls, **self.problem.layout)
         return replace(splits, resolved={}, is_generated=True)
 
     def samples(self) -> Iterator[Named]:
@@ -88,8 +88,8 @@ def _single_precision(arrays: Named) -> Named:
     }
 
 
-def _dataset(name: str, /, *, training: bool, **options: Any) -> Splits:
-    return Generated(name, **options).splits(training)
+def _dataset(name: str, /, *, training: bool, walls: Any = None, **options: Any) -> Splits:
+    return Generated(name, **options).splits(training, walls)
 
 
 darcy = partial(_dataset, "darcy")

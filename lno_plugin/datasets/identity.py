@@ -31,6 +31,7 @@ def fingerprint(data: Dataset) -> str:
     hashed = hashlib.sha256()
     for sample in data:
         hashed.update(repr(sample.times).encode())
+        hashed.update(b"" if sample.wall is None else sample.wall.tobytes())
         for name in sorted(sample.tensors):
             hashed.update(name.encode() + of_tensor(sample.tensors[name]))
     return f"{len(data)} samples, {hashed.hexdigest()[:_DIGITS]}"

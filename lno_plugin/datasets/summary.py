@@ -30,6 +30,7 @@ def describe_samples(data: Dataset, layout: Layout, counts: str) -> str:
         "positions": _positions(data, layout),
         "frames": _frames(data),
         "inputs": _inputs(first, layout),
+        "walls": _walls(data, layout),
         "parameters": _listed(first.parameters) or "none",
         "targets": _listed(first.fields),
         "masked": _masked(data, layout),
@@ -76,6 +77,14 @@ def _inputs(first: Samples, layout: Layout) -> str:
     return (", ".join(names) or "none") + (
         f"; {channels} channels" if channels > len(names) else ""
     )
+
+
+def _walls(data: Dataset, layout: Layout) -> str:
+    walls = [item.wall for item in data if item.wall is not None]
+    if all(wall is walls[0] for wall in walls):  # walls that never change are not used
+        return ""
+    kind = "segments" if walls[0].shape[1] == 2 else "triangles"
+    return f"{', '.join(layout.names('walls'))}: {_span(map(len, walls))} {kind}"
 
 
 def _masked(data: Dataset, layout: Layout) -> str:

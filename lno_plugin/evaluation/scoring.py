@@ -25,11 +25,15 @@ def check_fit(surrogate: Surrogate, samples: Mapping[str, Dataset]) -> None:
             raise ValueError(f"{name}: expected data with {expected}, as in training, got {found}")
 
 
-@torch.no_grad()
 def errors_of(predictor: Predictor, task: Task, data: Dataset) -> Errors:
+    return errors_on(task.cases(data), predictor, task)
+
+
+@torch.no_grad()
+def errors_on(cases: Dataset, predictor: Predictor, task: Task) -> Errors:
     errors = Errors()
-    for cases in task.cases(data).batches():
-        errors.add(task.predict(predictor, cases), cases)
+    for batch in cases.batches():
+        errors.add(task.predict(predictor, batch), batch)
     return errors
 
 
@@ -40,10 +44,11 @@ def score(
     task, metrics, errors = surrogate.task, {}, {}
     baselines = {"training_mean": mean.predict} | task.baselines()
     for split, data in samples.items():
-        errors[split] = errors_of(surrogate.predict, task, data)
+        cases = task.cases(data)
+        errors[split] = errors_on(cases, surrogate.predict, task)
         metrics[split] = errors[split].summary() | {"samples": len(data)}
         for name, baseline in baselines.items():
-            metrics[split][name] = errors_of(baseline, task, data).summary()
+            metrics[split][name] = errors_on(cases, baseline, task).summary()
     return metrics, errors
 
 
@@ -59,6 +64,6 @@ def by_sample(errors: Mapping[str, Errors], samples: Mapping[str, Dataset]) -> p
     return pd.concat(tables, ignore_index=True)
 
 
-def main_split(metrics: Metrics) -> str:
+def main_split(splits: Mapping[str, Any]) -> str:
     """The one whose error says most: the test set, if there is one."""
-    return next(split for split in ("test", "val", "train", *metrics) if split in metrics)
+    return next(split for split in ("test", "val", "train", *splits) if split in splits)

@@ -41,7 +41,7 @@ def answer(
     cases = inputs.map(lambda item: task.new_case(in_the_runs_space(item, surrogate, first)))
     for items in cases.groups():
         batch = collate(items)
-        surrogate.check(task.posed(batch))
+        surrogate.check(task.first_call(batch))
         # Samples that are nothing but one and the same mesh make a batch of one.
         answers = task.predict(surrogate.predict, batch)
         for y, item in zip(answers.expand(len(items), *answers.shape[1:]), items, strict=True):

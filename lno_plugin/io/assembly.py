@@ -15,6 +15,7 @@ from .arrays import Arrays
 from .gaps import mask_gaps
 from .layout import Layout
 from .plan import Plan, make_plan
+from .walls import read_wall
 
 CHUNK_ELEMENTS = 2**24
 _ADVICE = "; if NaN marks places without data, train with data.gaps=any"
@@ -26,6 +27,7 @@ def assemble(arrays: Arrays, layout: Layout, n_inputs: int | None = None) -> Ite
     """The samples that a resolved layout describes, or queries for `n_inputs` other samples."""
     plan = make_plan(arrays, layout, n_inputs)
     names = _sample_names(arrays, plan)
+    has_walls = bool(layout.walls) and not n_inputs
     step = max(CHUNK_ELEMENTS // plan.sample_size, 1)
     for start in range(0, plan.count, step):
         rows = slice(start, min(start + step, plan.count))
@@ -37,12 +39,15 @@ def assemble(arrays: Arrays, layout: Layout, n_inputs: int | None = None) -> Ite
                 samples = mask_gaps(samples)
             check_values(samples, labels, first=start, advice=_ADVICE)
 
-        if names is None and not plan.has_own_times:
+        if names is None and not plan.has_own_times and not has_walls:
             yield samples
             continue
         for index, row in enumerate(range(rows.start, rows.stop)):
+            sample = samples[index : index + 1]
+            pos = sample.tensors["pos"][0].numpy() if has_walls else None
+            wall = read_wall(arrays, layout, row, pos) if has_walls else None
             own_name = names[row] if names else name
-            yield replace(samples[index : index + 1], name=own_name, times=plan.times_of(row))
+            yield replace(sample, name=own_name, times=plan.times_of(row), wall=wall)
 
 
 def read_rows(plan: Plan, rows: slice) -> tuple[Samples, Labels]:

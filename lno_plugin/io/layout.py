@@ -54,6 +54,7 @@ class Layout:
     forcing: Names = None
     cells: bool | None = None
     blocks: Names = None
+    walls: Names = None
     gaps: Literal["same", "any"] | None = None
     grid_dim: int | None = None
     endpoint: bool | None = None

@@ -192,6 +192,8 @@ def make_plan(arrays: Arrays, layout: Layout, n_inputs: int | None = None) -> Pl
     as_many = partial(Plan, arrays, layout, False, n_inputs)
     if arrays.single is None and layout.sample_axis is None:
         return _first_fit(partial(Plan, arrays, layout, True, n_inputs), as_many)
+    if n_inputs:  # queries have no fields to tell a grid from a set of points for each input
+        return as_many()
     return _first_fit(as_many, as_one_unexpected_sample)
 
 

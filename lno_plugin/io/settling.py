@@ -15,6 +15,7 @@ from .parts import varies_in_time
 from .placement import target_blocks
 from .plan import FEW_CHANNELS, Plan, make_plan
 from .time_units import units_of
+from .walls import find_walls
 
 _SAMPLES_LOOKED_AT = 16
 
@@ -52,6 +53,8 @@ def settle(arrays: Arrays, given: Layout) -> Layout:
             "it would hide have values of their own. Say which with data.mask=mask, or with "
             "data.inputs=[mask] or data.mask=[]"
         )
+    if layout.walls is None:
+        layout = replace(layout, walls=find_walls(arrays, layout, samples.n_points))
     if layout.gaps is None and _has_land(samples):
         layout = replace(layout, gaps="any" if arrays.has_gaps else "same")
     return layout

@@ -7,6 +7,7 @@ from timeit import repeat
 
 import torch
 
+from ..evaluation.scoring import main_split
 from ..nn.fast.private import peak_tensor_bytes
 from ..support.atomic import write_json
 from .plan import Plan
@@ -17,8 +18,8 @@ _REPEATS = 5
 
 def measure(plan: Plan, folder: Path) -> None:
     job, surrogate = plan.job(), plan.surrogate
-    *_, held_out = plan.splits.samples.values()
-    case = surrogate.task.cases(plan.splits.samples.get("test", held_out)).item(0)
+    samples = plan.splits.samples
+    case = surrogate.task.cases(samples[main_split(samples)].subset([0])).item(0)
     with torch.no_grad():
         predict = partial(surrogate.task.predict, surrogate.eval().predict, case)
         seconds = statistics.median(repeat(predict, number=1, repeat=_REPEATS))

@@ -73,6 +73,8 @@ class Experiment:
             raise ValueError("expected data to train on, or a run to go on from as init")
         data = data if isinstance(data, Data) else dataset("files", train=data)
         defaults = own.get("task", tasks.Steady).data_defaults
+        if isinstance(own.get("model"), nn.Module):  # it was built for the data's own channels
+            defaults = defaults | {"walls": []}
         return cls(
             data.changed(keywords).filled(layout).filled(defaults), Settings(**settings), **own
         )

@@ -155,7 +155,7 @@ def _claim(out: Out, check: Callable[[Path], None]) -> Iterator[Path]:
         folder = Path(out).expanduser()
         lock = _lock(folder, check)
     try:
-        for leftover in folder.glob(f"{PARTIAL}*"):
+        for leftover in filter(Path.is_file, folder.glob(f"{PARTIAL}*")):
             leftover.unlink()
         yield folder
     finally:

@@ -6,6 +6,7 @@ import sys
 import warnings
 from collections.abc import Sequence
 from copy import deepcopy
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import torch
@@ -18,7 +19,9 @@ from ..datasets.memory import IN_MEMORY
 from ..datasets.splits import Uses, divide
 from ..datasets.summary import describe
 from ..evaluation.scoring import check_fit
+from ..io import Layout
 from ..io.shared_mesh import shared_mesh
+from ..support import registry
 from ..support.plain import plain
 from ..support.presets import preset
 from ..surrogate import Surrogate, fitting
@@ -68,21 +71,38 @@ def prepare(experiment: Experiment, splits: Splits | None = None) -> Plan:
 
     torch.manual_seed(experiment.seed)
     if earlier:
-        check_fit(earlier.model, splits.samples)
+        check_fit(earlier.model, {"train": train.subset([0])})
         examples = earlier.model.task.examples(train)
         surrogate = fitting.extend(deepcopy(earlier.model), examples)
     else:
         task = experiment.task.resolve(train)
+        answers_anywhere = _answers_anywhere(experiment.model)
+        task = task if answers_anywhere else task.at_own_points()
         examples = task.examples(train)
         options = _model_options(experiment, task, examples)
-        surrogate = fitting.start(examples, experiment.model, options, task, splits.layout)
-        check_fit(surrogate, splits.samples)
+        layout = _needed(splits.layout, task, answers_anywhere)
+        surrogate = fitting.start(examples, experiment.model, options, task, layout)
+    check_fit(surrogate, splits.samples | {"train": train.subset([0])})
     surrogate.mesh = shared_mesh(train)
     settings = settings.resolve(examples, surrogate)
 
     config = _config(experiment, splits, surrogate, settings)
-    uses = ((earlier and earlier.uses) or {}) | splits.uses
+    earlier_uses = earlier.uses if earlier else None
+    uses = (earlier_uses or {}) | splits.uses
     return Plan(experiment, config, splits, uses, examples, surrogate, settings, ranks)
+
+
+def _needed(layout: Layout, task: tasks.Task, answers_anywhere: bool) -> Layout:
+    """Without what the model does not use, so that new inputs need not bring it."""
+    if not task.sees_walls:
+        return replace(layout, walls=[])
+    return replace(layout, weights=[]) if answers_anywhere and not layout.inputs else layout
+
+
+def _answers_anywhere(model: Any) -> bool:
+    factory = registry.find("model", model) if isinstance(model, str) else model
+    kind = getattr(factory, "__self__", factory)  # the factory may be a class's method
+    return getattr(kind, "answers_anywhere", False)
 
 
 def _model_options(experiment: Experiment, task: tasks.Task, examples: Dataset) -> dict[str, Any]:
@@ -100,8 +120,11 @@ def _config(
 ) -> Config:
     data, earlier, loss = experiment.data, experiment.init, settings.loss
     loss_name = getattr(loss, "__name__", type(loss).__name__) + "()" if callable(loss) else loss
+    options = data.options | splits.resolved
+    if "walls" in options and not surrogate.task.sees_walls:
+        options["walls"] = []
     config = {
-        "data": {"name": data.name} | data.options | splits.resolved,
+        "data": {"name": data.name} | options,
         "model": {"name": surrogate.description.name} | surrogate.description.options,
         "task": {"name": experiment.task.name} | experiment.task.options,
         "train": vars(settings) | {"loss": loss_name},

@@ -15,6 +15,7 @@ from torch import nn
 from ..evaluation.mean import TrainingMean
 from ..evaluation.scoring import by_sample, score
 from ..support import registry
+from ..support.interrupts import Interrupted
 from ..surrogate import saving
 from ..tasks import Task
 from ..training.job import Job
@@ -116,6 +117,10 @@ def _fit(job: Job, trainer: str, folder: Path | None) -> None:
             return
     try:
         registry.find("trainer", trainer)(job)
+    except Interrupted:
+        if job.keeps_checkpoints:
+            raise
+        raise KeyboardInterrupt("interrupted; only a run with out= can carry on") from None
     except FloatingPointError as error:
         if not (folder and (folder / files.CHECKPOINT).exists()):
             raise

@@ -35,14 +35,14 @@ def start(
     if isinstance(model, str):
         axes = varying_axes(scalers["pos"])
         surrogate = Surrogate(Description(model, axes=axes, options=options or {}, **described))
-        if spread_tokens := getattr(surrogate.model, "spread_tokens", None):
-            spread_tokens(scalers["pos"](_some_positions(examples))[:, axes])
     else:
         _expect_the_unit_box(model)
         axes = list(range(first.channels["pos_dim"]))
         surrogate = Surrogate(Description(_name_of(model), axes=axes, **described), model)
     for key, scaler in scalers.items():
         surrogate.scalers[key].load_state_dict(scaler.state_dict())
+    if isinstance(model, str) and hasattr(surrogate.model, "spread_tokens"):
+        surrogate.model.spread_tokens(surrogate.in_unit_box(_some_positions(examples)))
     return surrogate
 
 

@@ -24,14 +24,14 @@ def migrated(model: Stored, version: int) -> Stored:
 
 
 def _from_1(model: Stored) -> Stored:
-    """Tasks in time recorded less of the training data's times."""
+    """Tasks in time recorded less of the training data's times, and no model saw walls."""
     task = dict(model["task"])
     if task["name"] in ("rollout", "spacetime"):
         task["timed"] = bool(model["layout"]["times"])
     if task["name"] == "spacetime" and task["window"]:
         last_observed = task["times"][0]
         task["window_times"] = [[last_observed, last_observed]]
-    return model | {"task": task}
+    return model | {"task": task, "layout": model["layout"] | {"walls": []}}
 
 
 _STEPS: dict[int, Callable[[Stored], Stored]] = {1: _from_1}

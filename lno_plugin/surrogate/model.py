@@ -73,11 +73,35 @@ class Surrogate(nn.Module):
 
     @property
     def needs_weights(self) -> bool:
+        if self.task.sees_walls and getattr(self.model, "answers_anywhere", False):
+            return True
         return bool(self.description.layout.weights) and not self.task.from_readings
 
     def forward(self, x: Any = None, pos: Any = None, query: Any = None, **keywords: Any) -> Tensor:
-        """The fields (B, Q, channels) at `query`, or else at `pos`."""
-        return self.unchecked(self.batch_of(**self._on_mesh(pos, query, keywords), x=x))
+        """The fields (B, Q, channels) at `query`, or else at `pos`.
+
+        A run that sees walls takes those of one sample as `wall`: facets (F, corners,
+        coordinates), such as `points[triangles]`. It needs `pos` only beside input fields.
+        """
+        return self.unchecked(self.batch_of(**self.inputs(x, pos, query, **keywords)))
+
+    def inputs(
+        self, x: Any = None, pos: Any = None, query: Any = None, wall: Any = None, **keywords: Any
+    ) -> dict[str, Any]:
+        """The arguments of `forward` as the operator gets them, still in the data's units: with
+        the run's mesh, or with the wall's points and features. An exported program takes these."""
+        if not self.task.sees_walls:
+            return self._on_mesh(pos, query, keywords) | {"x": x}
+        if wall is None or (pos is None and query is None):
+            raise ValueError("expected wall= and query=, as the run has learnt from its walls")
+        points = {"pos": query} if pos is None else {"pos": pos, "query": query}
+        item = _batch({"x": x} | points | keywords, torch.device("cpu"))
+        if len(item.updated(params=None)) > 1:
+            raise ValueError(f"expected one sample beside a wall, got {len(item)}")
+        check_values(item)
+        case = self.task.new_case(replace(item, wall=as_tensor(wall, torch.device("cpu"))))
+        # Several rows of parameters may share the one shape.
+        return {name: t.expand(len(case), *t.shape[1:]) for name, t in case.tensors.items()}
 
     def encode(self, x: Any, pos: Any, **keywords: Any) -> Tensor:
         """All that `decode` needs to know of the samples, whatever their number of points."""
@@ -123,7 +147,7 @@ class Surrogate(nn.Module):
             numbers = tuple(range(y.shape[1]))
             item = replace(item.updated(y=y.transpose(1, 2)), times=numbers, counted=True)
         case = task.new_case(item)
-        self.batch_of(**task.posed(case).tensors)
+        self.batch_of(**task.first_call(case).tensors)
         return task.predict(self.unchecked, case).transpose(1, 2)
 
     def unchecked(self, batch: Samples) -> Tensor:
@@ -175,14 +199,21 @@ class Surrogate(nn.Module):
         check_shapes(self.description.channels, **shaped)
 
     def _scaled(self, batch: Samples) -> dict[str, Tensor]:
-        dtype, axes = next(self.model.parameters()).dtype, self.description.axes
+        dtype = next(self.model.parameters()).dtype
         scaled = dict(batch.updated(y=None).tensors)
         for name, tensor in scaled.items():
             if (key := scaler_of(name)) in self.scalers:
-                values = self.scalers[key](tensor).to(dtype)
-                flat = key == "pos" and len(axes) < values.shape[-1]
-                scaled[name] = values[..., axes] if flat else values
+                scale = self.in_unit_box if key == "pos" else self.scalers[key]
+                scaled[name] = scale(tensor).to(dtype)
         return scaled
+
+    def in_unit_box(self, pos: Tensor) -> Tensor:
+        """Positions as the model sees them: without constant coordinates, and stretched."""
+        box, axes, stretch = self.scalers["pos"], self.description.axes, self.task.stretch
+        if stretch is None:
+            return box(pos)[..., axes] if len(axes) < pos.shape[-1] else box(pos)
+        low, high = stretch.reach(box.shift[axes], (box.shift + box.scale)[axes])
+        return (stretch(pos[..., axes]) - low) / (high - low)
 
     def _in_units(self, u: Tensor, batch: Samples) -> Tensor:
         channels = self.description.channels["out_channels"]

@@ -8,12 +8,14 @@ import numpy as np
 from torch import Tensor
 
 from ..data import Dataset, Samples
-from ..data.picking import thinned
+from ..data.picking import thinned, with_fewer_points
+from ..shapes import Stretch
 from ..support.plain import plain
 
 Predictor = Callable[[Samples], Tensor]
 # Marks a field that `resolve` fills from the training data, and that is no option.
 FITTED = {"fitted": True}
+_MANY_POINTS = 2**14
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ class Task:
     from_readings: ClassVar[bool] = False
 
     # For options of the data that are not given.
-    data_defaults: ClassVar[dict[str, Any]] = {}
+    data_defaults: ClassVar[dict[str, Any]] = {"walls": []}
 
     def __post_init__(self) -> None:
         for option in fields(self):
@@ -57,6 +59,20 @@ class Task:
     def n_frames(self) -> int:
         """The answers at each query of a new input."""
         return 1
+
+    @property
+    def sees_walls(self) -> bool:
+        """Whether cases are made from the samples' walls."""
+        return False
+
+    @property
+    def stretch(self) -> Stretch | None:
+        """How the coordinates that vary are drawn in before the model sees them."""
+        return None
+
+    def at_own_points(self) -> Self:
+        """For a model that answers only at its input points."""
+        return self
 
     def resolve(self, train: Dataset) -> Self:
         """With what prediction needs to know of the training data."""
@@ -86,12 +102,27 @@ class Task:
         return data.map(self.case)
 
     def draw(
-        self, examples: Dataset, indices: Sequence[int], queries: int, rng: np.random.Generator
+        self,
+        examples: Dataset,
+        indices: Sequence[int],
+        queries: int,
+        rng: np.random.Generator,
+        points: int | None = None,
     ) -> Samples:
-        """A training batch. Queries do not depend on each other, so some of them are enough."""
-        return thinned(examples[indices], queries, rng)
+        """A training batch, with at most so many queries and observed `points` of each sample.
 
-    def posed(self, case: Samples) -> Samples:
+        Queries do not depend on each other, so some of them are enough.
+        """
+
+        def fewer(item: Samples) -> Samples:
+            """Before the samples are joined, which would copy all of a large mesh."""
+            if item.times or item.n_points <= (points or _MANY_POINTS):
+                return item
+            return with_fewer_points(thinned(item, queries, rng), points or item.n_points, rng)
+
+        return thinned(examples.map(fewer)[indices], queries, rng)
+
+    def first_call(self, case: Samples) -> Samples:
         """What the model is given first."""
         return case
 

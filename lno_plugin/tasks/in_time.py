@@ -29,7 +29,7 @@ class InTime(Task):
         timed: Whether the training data had times; if not, its frames were counted.
     """
 
-    data_defaults: ClassVar[dict[str, Any]] = {"time_axis": "time"}
+    data_defaults: ClassVar[dict[str, Any]] = Task.data_defaults | {"time_axis": "time"}
     smallest_window: ClassVar[int] = 0
 
     window: int

@@ -119,8 +119,14 @@ class Sensors(Pattern):
         return Dataset(len(data), case)
 
     def draw(
-        self, examples: Dataset, indices: Sequence[int], queries: int, rng: np.random.Generator
+        self,
+        examples: Dataset,
+        indices: Sequence[int],
+        queries: int,
+        rng: np.random.Generator,
+        points: int | None = None,
     ) -> Samples:
+        """The pattern says how many points are observed."""
         items = [examples.item(index) for index in indices]
         # On one mesh, a step's samples share their sensors, and so the work on positions.
         if all(item.tensors["pos"] is items[0].tensors["pos"] for item in items):

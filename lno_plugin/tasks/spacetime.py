@@ -62,7 +62,7 @@ class SpaceTime(InTime):
             return replace(cases, finish=_unfold)  # after collation, so that meshes stay shared
         return cases.map(_unfold)
 
-    def posed(self, case: Samples) -> Samples:
+    def first_call(self, case: Samples) -> Samples:
         return _unfold(case)
 
     def predict(self, predictor: Predictor, case: Samples) -> Tensor:

@@ -1,21 +1,127 @@
-"""One answer for each sample."""
+"""One answer for each sample, from its inputs and its shape."""
 
-from dataclasses import dataclass
-from typing import ClassVar
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
+from typing import Any, ClassVar, Self
 
-from ..data import Samples
-from .base import Task
+import numpy as np
+import torch
+from scipy.spatial import KDTree
+from torch import Tensor
+
+from ..data import Dataset, Samples
+from ..data.dataset import store
+from ..data.picking import with_queries
+from ..shapes import ShapeView, Stretch
+from ..shapes.view import WALL_POINTS, Shape, axes_of
+from .base import FITTED, Task
+
+_SAMPLES_FITTED = 16
 
 
 @dataclass(frozen=True)
 class Steady(Task):
-    """From a sample's inputs, parameters and geometry to its fields. It is the default task."""
+    """From a sample's inputs, parameters and geometry to its fields. It is the default task.
+
+    Where the samples' walls differ, the model observes the wall as weighted points, beside any
+    input fields, and each query gets features of the wall near it.
+
+    Attributes:
+        view: The fields of the `ShapeView`, if the walls differ.
+        asks_anywhere: If not, the model gets only the sample's own points, with those features.
+    """
 
     name: ClassVar[str] = "steady"
+    data_defaults: ClassVar[dict[str, Any]] = {}
+
+    view: dict[str, Any] | None = field(default=None, metadata=FITTED)
+    asks_anywhere: bool = field(default=True, metadata=FITTED)
+
+    @cached_property
+    def shape_view(self) -> ShapeView | None:
+        return ShapeView.from_plain(self.view) if self.view else None
+
+    @property
+    def stretch(self) -> Stretch | None:
+        return self.shape_view.stretch if self.shape_view else None
+
+    @property
+    def sees_walls(self) -> bool:
+        return bool(self.view)
+
+    def resolve(self, train: Dataset) -> Self:
+        first = train.item(0)
+        if first.wall is None or all(np.array_equal(item.wall, first.wall) for item in train):
+            return self
+        some = train.subset(range(0, len(train), max(len(train) // _SAMPLES_FITTED, 1)))
+        points = [with_queries(item).values("query") for item in some]
+        dimension = len(axes_of(torch.cat(points)))
+        if dimension not in WALL_POINTS or first.wall.shape[1] < dimension:
+            return self
+        view = ShapeView.fit([torch.as_tensor(item.wall) for item in some], points)
+        return replace(self, view=asdict(view))
+
+    def at_own_points(self) -> Self:
+        return replace(self, asks_anywhere=False)
 
     def case(self, item: Samples) -> Samples:
         if item.times:
             raise ValueError(
                 "expected task=rollout, task=spacetime or task=sensors for data with a time axis"
             )
-        return item
+        return self.new_case(item)
+
+    def new_case(self, item: Samples) -> Samples:
+        if not self.shape_view:
+            return item
+        if item.wall is None:
+            raise ValueError(f"{item.origin or 'wall'}: expected walls, as in training, got none")
+        shape = self.shape_view.of(torch.as_tensor(item.wall))
+        if not self.asks_anywhere:
+            return item.updated(x=_with_features(shape, item, "pos", "x"))
+        item = with_queries(item)
+        item = item.updated(query_features=_with_features(shape, item, "query", "query_features"))
+        if "x" in item.tensors:
+            return _with_wall_and_inputs(shape, item)
+        return _with_wall(shape, item)
+
+    def cases(self, data: Dataset) -> Dataset:
+        cases = data.map(self.case)
+        return store(cases) if self.view else cases  # the features are worked out once
+
+    def examples(self, data: Dataset) -> Dataset:
+        return self.cases(data)
+
+
+def _with_features(shape: Shape, item: Samples, at: str, known: str) -> Tensor:
+    """The tensor `known`, if the sample has it, and the wall's features at the positions `at`."""
+    pos = item.tensors[at]
+    features = shape.features(pos[0].nan_to_num(0, 0, 0))
+    features = features[None].to(torch.promote_types(pos.dtype, torch.float32))
+    return torch.cat([item.tensors[known], features], dim=-1) if known in item.tensors else features
+
+
+def _with_wall(shape: Shape, item: Samples) -> Samples:
+    """The wall is all that is observed. Its constant coordinates are those of the queries."""
+    points, weights, normals = shape.points()
+    like = item.values("query")[:1]
+    pos = like.repeat(len(points), 1).index_copy(1, torch.tensor(shape.view.axes), points.to(like))
+    x, weights = normals[None].float(), (weights / weights.sum())[None].float()
+    return item.updated(pos=pos[None], x=x, weights=weights, mask=None)
+
+
+def _with_wall_and_inputs(shape: Shape, item: Samples) -> Samples:
+    """The wall weighs as much as the sample's own points, and takes the inputs of the nearest."""
+    pos, x = item.values("pos"), item.values("x")
+    weights = item.tensors.get("weights", torch.ones(item.tensors["pos"].shape[:2]))
+    weights = weights[item.tensors["mask"]] if "mask" in item.tensors else weights[0]
+    wall = _with_wall(shape, item).tensors
+    nearest = KDTree(pos.detach()).query(wall["pos"][0].detach())[1]
+    on_wall = torch.cat([x[nearest], wall["x"][0], torch.ones(len(nearest), 1)], dim=1)
+    elsewhere = torch.nn.functional.pad(x, (0, on_wall.shape[1] - x.shape[1]))
+    return item.updated(
+        pos=torch.cat([wall["pos"][0], pos])[None],
+        x=torch.cat([on_wall, elsewhere])[None],
+        weights=torch.cat([wall["weights"][0], (weights / weights.sum()).float()])[None],
+        mask=None,
+    )

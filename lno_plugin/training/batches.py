@@ -36,7 +36,8 @@ class Batches:
         for index in range(first, len(self)):
             rng = np.random.default_rng([self.seed, epoch, index + 1])
             batch = self.ranks.share(self._draw(order[index * size : (index + 1) * size], rng))
-            if callable(self.settings.loss):
+            # The wall's features are worked out once, so no derivative would pass through them.
+            if callable(self.settings.loss) and not self.surrogate.task.sees_walls:
                 batch = with_own_queries(batch, self.surrogate.model)
             self.served += 1  # not after the yield, which a trainer need not come back to
             yield batch
@@ -51,4 +52,5 @@ class Batches:
         return min(size, len(self.examples) - step % len(self) * size)
 
     def _draw(self, indices: Sequence[int], rng: np.random.Generator) -> Samples:
-        return self.surrogate.task.draw(self.examples, indices, self.settings.max_queries, rng)
+        queries, points = self.settings.max_queries, self.settings.points
+        return self.surrogate.task.draw(self.examples, indices, queries, rng, points)

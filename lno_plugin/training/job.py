@@ -95,6 +95,10 @@ class Job:
     def done(self) -> bool:
         return self.progress.spent >= 1
 
+    @property
+    def keeps_checkpoints(self) -> bool:
+        return self._path is not None
+
     def predict(self, batch: Samples) -> Tensor:
         bf16 = self.settings.precision == "bf16"
         with (

@@ -41,6 +41,11 @@ def derivative(u: Tensor, query: Tensor) -> Tensor:
         raise ValueError(
             f"u: expected one value for each of the queries {(*query.shape,)}, got {(*u.shape,)}"
         )
+    if not query.requires_grad:
+        raise ValueError(
+            "query: expected one that requires gradients; in training, that takes a model with "
+            "queries and, on changing meshes, walls=[]"
+        )
     # Each answer depends on its own query alone, so one backward pass gives all derivatives.
     return torch.autograd.grad(u.sum(), query, create_graph=True)[0]
 

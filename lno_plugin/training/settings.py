@@ -35,6 +35,8 @@ DECAY_EPOCHS = 4
 # A few random queries teach almost as much as all, and leave time for more steps.
 MIN_QUERIES = {"cpu": 256, "cuda": 4096}
 POINTS_PER_QUERY = 8
+# Of a larger mesh, a step observes a drawn part, so that its cost stops growing.
+MAX_POINTS = {"cpu": 2**14, "cuda": 2**19}
 # In smaller steps, too little time goes into products for bfloat16 to be worth its casts.
 BF16_FLOPS = 2**31
 
@@ -48,6 +50,7 @@ class Settings:
         epochs: Or in passes over the training samples. Such runs repeat bit for bit.
         batch_size: Of all ranks together.
         queries: Random ones in a step, or "all".
+        points: Observed ones of a sample in a step, drawn by weight; None for all.
         loss: "l2", "l1", "h1" (on grids), "standardised" (the paper's), or a function of the
             prediction and the `Batch`.
         recipe, lr, adamw_ratio, weight_decay: See `make_optimiser`.
@@ -61,6 +64,7 @@ class Settings:
     epochs: int | None = None
     batch_size: Any = "auto"
     queries: Any = "auto"
+    points: Any = "auto"
     loss: str | Loss = "l2"
     recipe: str = "muon"
     lr: Any = "auto"
@@ -93,6 +97,8 @@ class Settings:
             f"{', '.join(LOSSES)} or a function",
             callable(self.loss) or self.loss in [*LOSSES],
         )
+        is_open = self.points in ("auto", None)
+        self._expect("points", "auto, null or a positive integer", is_open or _count(self.points))
         if self.loss == "h1":
             self._expect("queries", "all, for train.loss=h1", self.queries in ("auto", "all"))
         if self.loss == "h1" or callable(self.loss):
@@ -118,18 +124,22 @@ class Settings:
     def resolve(self, train: Dataset, surrogate: Surrogate) -> Settings:
         """With nothing left automatic. By rule and not by timing, so that runs repeat."""
         device, points = choose_device(self.device), observed_points(train, surrogate.task)
+        answers_anywhere = getattr(surrogate.model, "answers_anywhere", False)
+        most_points = self._most_points(points, device) if answers_anywhere else None
+        points = min(points, most_points or points)
         is_long = self.cpu_minutes(train) >= LONG_MINUTES
         largest_batch = MAX_BATCH_SIZE[device] * (2 if is_long else 1)
         if train.item(0).y.shape[1] == 1:
             largest_batch *= BATCHES_FOR_ONE_ANSWER
-        some_queries = max(MIN_QUERIES[device], points // POINTS_PER_QUERY)
-        settled = replace(self, minutes=self.budget_minutes)._filled(
+        # A wall is quickly encoded, so more of a step can go into the queries.
+        fewest_queries = MIN_QUERIES[device] * (2 if surrogate.task.sees_walls else 1)
+        some_queries = max(fewest_queries, points // POINTS_PER_QUERY)
+        settled = replace(self, minutes=self.budget_minutes, points=most_points)._filled(
             device=device,
             batch_size=max(min(round(POINTS_PER_STEP[device] / points), largest_batch), 1),
             queries="all" if self.loss == "h1" else some_queries,
             lr=PEAK_LR / 2 if is_long else PEAK_LR,
         )
-        answers_anywhere = getattr(surrogate.model, "answers_anywhere", False)
         if not answers_anywhere and "query" not in train[[0]].tensors:
             settled = replace(settled, queries="all")
         decay = settled.batch_size / (settled.lr * DECAY_EPOCHS * len(train))
@@ -140,6 +150,12 @@ class Settings:
             weight_decay=float(f"{min(decay, MAX_DECAY):.2g}"),
             precision="bf16" if pays_off else "fp32",
         )
+
+    def _most_points(self, points: int, device: str) -> int | None:
+        if self.points != "auto":
+            return self.points
+        wants_all = self.queries == "all" or self.loss == "h1"
+        return None if wants_all or points <= MAX_POINTS[device] else MAX_POINTS[device]
 
     def _filled(self, **values: Any) -> Settings:
         return replace(self, **{k: v for k, v in values.items() if getattr(self, k) == "auto"})
@@ -157,7 +173,8 @@ class Settings:
     def _flops(self, train: Dataset, surrogate: Surrogate) -> int:
         """In the matrix products of a step's forward pass."""
         indices = range(min(self.batch_size, len(train)))
-        batch = surrogate.task.draw(train, indices, self.max_queries, np.random.default_rng(0))
+        rng = np.random.default_rng(0)
+        batch = surrogate.task.draw(train, indices, self.max_queries, rng, self.points)
         surrogate.to(self.device)
         counter = FlopCounterMode(display=False)
         with counter, torch.no_grad(), torch.autocast(self.device, torch.bfloat16):

@@ -43,6 +43,7 @@ def default_sizes(
         "n_latents": max(min(tokens, max(points, some.y.shape[1]) * 3 // 5), 4),
         "n_layers": max(blocks // stages, 1),
         "n_stages": stages,
+        "mlp_layers": 2 if task.sees_walls else 1,  # only the head reads the wall's features
     } | chosen
 
 

@@ -96,7 +96,7 @@ class Validation:
     def _work(self) -> int:
         task = self.surrogate.task
         groups = ((group[0], len(group)) for group in self.cases.groups())
-        return sum(task.n_calls(case) * _work(task.posed(case), n) for case, n in groups)
+        return sum(task.n_calls(case) * _work(task.first_call(case), n) for case, n in groups)
 
 
 def is_clearly_lower(losses: list[float], others: list[float]) -> bool:

@@ -60,10 +60,21 @@ def test_from_a_folder_of_differing_meshes_to_a_vtu_in_three_commands(lno):
     assert pyvista.read("answer.vtp")["u (m/s)"].mean() == pytest.approx(1.5, abs=0.1)
     lno("predict", "run=run", "input=my runs", "table=my runs/log.csv", "output=all.h5")
     assert read_all("all.h5")["19/u (m/s)"].shape == (115, 3)
-    with pytest.raises(ValueError, match="expected quadrature weights, as in training"):
+    with pytest.raises(ValueError, match="expected wall= and query="):
         load("run")(None, truth.points, params=[[1.5]])
     np.savez("new.npz", pos=truth.points)
     options = "run=run", "input=new.npz", "table=new.csv", "output=a.vtu"
+    assert "expected walls, as in training" in lno("predict", *options, fails=True)
+
+
+def test_a_run_that_weighed_its_points_refuses_points_without_weights(lno):
+    write_cases(range(3, 13))
+    data = "data=files", "data.train=my runs", "data.targets=[T]", "data.walls=[]"
+    lno("train", *data, *TINY, "train.epochs=1", "out=run")
+    np.savez("new.npz", pos=(points := plate(5, 1).points))
+    with pytest.raises(ValueError, match="expected quadrature weights, as in training"):
+        load("run")(None, points)
+    options = "run=run", "input=new.npz", "output=a.vtu"
     assert "weights come from a mesh's cells" in lno("predict", *options, fails=True)
 
 

@@ -94,7 +94,7 @@ def test_a_newer_or_damaged_run_is_refused(run, tmp_path, file, old, new, messag
     [
         ({"name": "os.system"}, "model: expected one of deeponet"),
         ({"options": {"_target_": "os.system"}}, "expected options among"),
-        ({"options": {"n_latents": 10**12}}, "expected at most"),
+        ({"options": {"n_latents": 10**12}}, "expected a model of at most"),
         ({"task": {"name": "os:system"}}, "task: expected one of"),
     ],
 )

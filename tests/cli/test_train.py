@@ -121,7 +121,7 @@ def test_a_run_from_a_gpu_scores_the_same_on_a_cpu(lno):
         ("train data=neuralop_darcy", "darcy_train_16.pt, found none; data.folder="),
         ("train data=files", "expected data.train=FILE"),
         ("train data=files data.train=none.npz", "none.npz, found none"),
-        ("train data=files data.train=a.docx", "expected a file ending in .npy"),
+        ("train data=files data.train=a.docx", "the format .docx is not supported"),
         ("train data=files data.train=a.npz data.test=./a.npz", "expected different files"),
         ("train data=files data.train=nan.npz", "nan.npz: y: expected finite values, got 1 NaN"),
         ("train data=files data.train=a.npz data.test=wide.npz", "got {'in_channels': 2"),

@@ -1,0 +1,6 @@
+"""Geometry that a model can see: walls as weighted points, and features of any position."""
+
+from .stretch import Stretch
+from .view import ShapeView
+
+__all__ = ["ShapeView", "Stretch"]

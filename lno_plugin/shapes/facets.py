@@ -1,0 +1,97 @@
+"""Walls as facets (F, d, d): the two ends of segments in 2-D, the corners of triangles in 3-D."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+MAX_PIECES = 2**24
+# A share of the thickness that no layer of a mesh's nodes lies at.
+_SLICE_AT = 2**0.5 - 1
+
+
+class Quadrature(NamedTuple):
+    """Points (N, d) that stand for a wall, each with its share of the area and its normal."""
+
+    points: Tensor
+    weights: Tensor
+    normals: Tensor
+
+
+def area_vectors(facets: Tensor) -> Tensor:
+    """Each facet's normal, as long as the facet is large."""
+    edges = facets[:, 1:] - facets[:, :1]
+    if facets.shape[1] == 2:
+        return torch.stack([edges[:, 0, 1], -edges[:, 0, 0]], dim=-1)
+    return torch.linalg.cross(edges[:, 0], edges[:, 1]) / 2
+
+
+def in_plane(facets: Tensor, axes: list[int]) -> Tensor:
+    """With only these coordinates. A slab that stands for a 2-D case is sliced."""
+    if facets.shape[1] == len(axes) and facets.shape[2] >= len(axes):
+        return facets[..., axes] if facets.shape[2] > len(axes) else facets
+    if facets.shape[1:] != (3, 3) or len(axes) != 2:
+        raise ValueError(f"expected walls of a domain in {len(axes)}-D, got {(*facets.shape,)}")
+    [across] = {0, 1, 2} - set(axes)
+    depth = facets[..., across]
+    depth = depth - torch.lerp(depth.min(), depth.max(), _SLICE_AT)
+    next_corner, next_depth = facets.roll(1, dims=1), depth.roll(1, dims=1)
+    is_cut = (depth > 0) != (next_depth > 0)  # of each edge; a triangle has two such, or none
+    shares = depth[is_cut] / (depth[is_cut] - next_depth[is_cut])
+    cuts = torch.lerp(facets[is_cut], next_corner[is_cut], shares[:, None])
+    segments = cuts[:, axes].view(-1, 2, 2)
+    facing = area_vectors(facets[is_cut.any(1)])[:, axes]
+    faces_alike = (area_vectors(segments) * facing).sum(1) > 0
+    return segments.where(faces_alike[:, None, None], segments.flip(1))
+
+
+def wound_outwards(facets: Tensor) -> Tensor:
+    """Either winding of a surface that goes round something; a sheet keeps its own."""
+    vectors, centres = area_vectors(facets), facets.mean(1)
+    areas = vectors.norm(dim=1)
+    offsets = centres - areas @ centres / areas.sum()
+    # 1 for a sphere, and near 0 for a sheet. A closed surface's area vectors cancel.
+    outwardness = (offsets * vectors).sum() / (areas @ offsets.norm(dim=1))
+    is_closed = vectors.sum(0).norm() < 1e-4 * areas.sum()
+    return facets.flip(1) if outwardness < (0 if is_closed else -0.2) else facets
+
+
+def subdivided(facets: Tensor, longest: float, seen: Callable[[Tensor], Tensor]) -> Tensor:
+    """The same wall, with no edge longer than that where `seen` puts its ends."""
+    done, corners = [], facets.shape[1]
+    if area_vectors(seen(facets)).norm(dim=1).sum() > MAX_PIECES / 8 * longest ** (corners - 1):
+        raise ValueError("expected walls of about the size of those in training; check their unit")
+    while len(facets):
+        placed = seen(facets.detach())
+        lengths, first = (placed - placed.roll(-1, dims=1)).norm(dim=-1).max(dim=1)
+        is_long = lengths > longest
+        done.append(facets[~is_long])
+        facets, first = facets[is_long], first[is_long]
+        if sum(map(len, done)) + 2 * len(facets) > MAX_PIECES:
+            raise ValueError(f"expected walls of at most {MAX_PIECES:,} facets, once cut to size")
+        # Each is split in two: the middle of its longest edge takes the place of either end.
+        rows, second = torch.arange(len(facets)), (first + 1) % corners
+        middle = (facets[rows, first] + facets[rows, second]) / 2
+        facets = torch.cat([facets.index_put((rows, end), middle) for end in (first, second)])
+    return torch.cat(done)
+
+
+def quadrature(facets: Tensor, size: float, seen: Callable[[Tensor], Tensor]) -> Quadrature:
+    """One point for the facets in each box of this size, where `seen` puts them.
+
+    It is their centroid, so it belongs to the shape and not to how that was cut into facets.
+    """
+    placed = seen(facets)
+    areas = area_vectors(placed).norm(dim=1, keepdim=True)
+    boxes = (placed.detach().mean(1) / size).floor().long()
+    boxes -= boxes.amin(0)
+    numbers = boxes @ torch.tensor([1, *(boxes.amax(0)[:-1] + 1).cumprod(0)])
+    occupied, owner = numbers.unique(return_inverse=True)
+
+    def total(values: Tensor) -> Tensor:
+        return values.new_zeros(len(occupied), values.shape[1]).index_add(0, owner, values * areas)
+
+    weights = total(torch.ones_like(areas))
+    normals = torch.nn.functional.normalize(area_vectors(facets), dim=1, eps=1e-300)
+    return Quadrature(total(facets.mean(1)) / weights, weights[:, 0], total(normals) / weights)

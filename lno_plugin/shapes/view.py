@@ -1,0 +1,167 @@
+"""What a model is shown of a shape, in lengths that are fitted to the training data."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ..data.scaling import Scaler, varying_axes
+from .facets import Quadrature, area_vectors, in_plane, quadrature, subdivided, wound_outwards
+from .nearest import Nearest
+from .stretch import Stretch
+
+# About so many points stand for a wall, by the dimension of the domain.
+WALL_POINTS = {2: 160, 3: 512}
+# The shares of a mesh's points that lie within each length that the features resolve.
+_SHARES = 0.02, 0.06, 0.25
+# A mesh whose points lie within this share of the spacing from its wall is that wall.
+_ON_THE_WALL = 0.1
+# A surface's normals are averaged over these multiples of the spacing.
+_SMOOTHING = 0.7, 1.6
+_OUT_OF_REACH = 30.0  # in squared spacings; beyond it, weights would be subnormal and slow
+_POINTS_FITTED = 2048
+_PAIRS = 2**17
+
+
+@dataclass(frozen=True)
+class ShapeView:
+    """Makes a `Shape` of any wall, always by the same lengths. `fit` finds them.
+
+    Attributes:
+        axes: The coordinates that vary.
+        spacing: Between the points that stand for a wall.
+        lengths: The distances from the wall that the features resolve; none for fields that
+            lie on the wall.
+        stretch: For a far field.
+    """
+
+    axes: list[int]
+    spacing: float
+    lengths: list[float]
+    stretch: Stretch | None = None
+
+    @classmethod
+    def fit(cls, walls: Sequence[Tensor], points: Sequence[Tensor]) -> Self:
+        """From some samples' walls, and the points (N, coordinates) of their fields."""
+        some = [_some(own.double()) for own in points]
+        axes = axes_of(torch.cat(some))
+        if len(axes) not in WALL_POINTS:
+            raise ValueError(f"expected walls of a domain in 2-D or 3-D, got one in {len(axes)}-D")
+        some = [own[:, axes] for own in some]
+        view = cls(axes, spacing=0, lengths=[], stretch=Stretch.fit(torch.cat(some)))
+        areas = [area_vectors(view.seen(view.facets(wall))).norm(dim=1).sum() for wall in walls]
+        spacing = (1.3 * torch.stack(areas).mean() / WALL_POINTS[len(axes)]) ** (
+            1 / (len(axes) - 1)
+        )
+        view = replace(view, spacing=spacing.item())
+
+        pairs = zip(walls, some, strict=True)
+        distances = torch.cat(
+            [(own - view.of(wall).nearest(own)[0]).norm(dim=1) for wall, own in pairs]
+        )
+        if distances.quantile(0.95) < _ON_THE_WALL * spacing:
+            return replace(view, stretch=None)
+        off_the_wall = distances[distances > 1e-4 * distances.mean()]
+        return replace(view, lengths=[off_the_wall.quantile(share).item() for share in _SHARES])
+
+    @classmethod
+    def from_plain(cls, fields: dict[str, Any]) -> Self:
+        """From `dataclasses.asdict`."""
+        stretch = Stretch(**fields["stretch"]) if fields["stretch"] else None
+        return cls(fields["axes"], fields["spacing"], fields["lengths"], stretch)
+
+    def of(self, wall: Tensor) -> "Shape":
+        """`wall` is (facets, corners, coordinates): segments or triangles."""
+        return Shape(self, self.facets(wall))
+
+    def facets(self, wall: Tensor) -> Tensor:
+        """In the coordinates that vary, and without those of no size."""
+        if wall.ndim != 3 or not wall.isfinite().all():
+            raise ValueError(
+                f"wall: expected finite facets (F, corners, coordinates), got {(*wall.shape,)}"
+            )
+        facets = in_plane(wall.double(), self.axes)
+        facets = facets[area_vectors(facets).norm(dim=1) > 0]
+        if not len(facets):
+            raise ValueError("expected walls with a length or an area, got none")
+        return facets
+
+    def seen(self, points: Tensor) -> Tensor:
+        """Where the model sees these points."""
+        return self.stretch(points) if self.stretch else points
+
+
+class Shape:
+    """One wall. All that it gives is differentiable, by the wall and by the points asked at."""
+
+    def __init__(self, view: ShapeView, facets: Tensor) -> None:
+        self.view = view
+        facets = facets if view.lengths else wound_outwards(facets)
+        self.facets = subdivided(facets, view.spacing / 2, view.seen)
+        self.nearest = Nearest(self.facets)
+
+    def points(self) -> Quadrature:
+        """The wall as weighted points. Where the fields lie off it, neither side is the outside,
+        and `normals` holds the products of the normal's components, which have no sign."""
+        coarse = quadrature(self.facets, self.view.spacing, self.view.seen)
+        if not self.view.lengths:
+            return coarse
+        normals = F.normalize(area_vectors(self.facets), dim=1)[self.nearest(coarse.points)[1]]
+        rows, columns = torch.triu_indices(*[normals.shape[1]] * 2)
+        return coarse._replace(normals=normals[:, rows] * normals[:, columns])
+
+    def features(self, points: Tensor) -> Tensor:
+        """(N, features) at points (N, coordinates). Each depends on its own position alone."""
+        points = points.double()[:, self.view.axes]
+        feet, facets = self.nearest(points)
+        if self.view.lengths:
+            return self._off_the_wall(points, feet)
+        normals = F.normalize(area_vectors(self.facets), dim=1)[facets]
+        fine = quadrature(self.facets, self.view.spacing / 2, self.view.seen)
+        size = max(_PAIRS // len(fine.points), 1)
+        parts = zip(feet.split(size), normals.split(size), strict=True)
+        return torch.cat([self._on_the_wall(*part, fine) for part in parts])
+
+    def _off_the_wall(self, points: Tensor, feet: Tensor) -> Tensor:
+        """The distance on a log scale and fading, the nearest point, and the direction from it."""
+        finest, *fading = self.view.lengths
+        offsets = points - feet
+        distance = offsets.norm(dim=1, keepdim=True)
+        parts = [(distance / finest).asinh(), self.view.seen(feet)]
+        parts += [(-distance / length).exp() for length in fading]
+        parts += [offsets / (distance + length) for length in (finest / 4, fading[-1])]
+        return torch.cat(parts, dim=1)
+
+    def _on_the_wall(self, points: Tensor, normals: Tensor, wall: Quadrature) -> Tensor:
+        """The mean normal round each point, and how the wall there bends away from the point."""
+        # In units of the spacing and about the wall's middle, single precision is enough.
+        middle, spacing = wall.points.mean(0), self.view.spacing
+        asked, known = (((own - middle) / spacing).float() for own in (points, wall.points))
+        squares = torch.cdist(asked, known).square()
+        squares = (squares - squares.amin(1, keepdim=True)).clamp_max(_OUT_OF_REACH)
+        # The other side of a thin part does not count, and the face round a corner less.
+        agreement = (1 + normals.float() @ wall.normals.float().T).square()
+        counts = agreement * (wall.weights / wall.weights.mean()).float()
+        summed = torch.cat([wall.normals.float(), known, torch.ones(len(known), 1)], dim=1)
+        parts = []
+        for width in _SMOOTHING:
+            sums = (counts * (squares * -(width**-2)).exp()) @ summed
+            normal, centre, total = sums.split([points.shape[1], points.shape[1], 1], dim=1)
+            normal = F.normalize(normal, dim=1)
+            parts += [normal, ((centre / total - asked) * normal).sum(1, keepdim=True)]
+        return torch.cat(parts, dim=1).double()
+
+
+def axes_of(points: Tensor) -> list[int]:
+    """The coordinates that vary."""
+    box = Scaler(points.shape[1])
+    box.observe(points)
+    return varying_axes(box)
+
+
+def _some(points: Tensor) -> Tensor:
+    order = torch.randperm(len(points), generator=torch.Generator().manual_seed(0))
+    return points[order[:_POINTS_FITTED]]
