@@ -12,7 +12,8 @@ from .identity import digest, fingerprint
 
 # Gives named arrays, of many samples or one at a time. It is only called if they are needed.
 Source = Callable[[], Iterable[Arrays]]
-# What samples, known by their digests, were used for: "train", "val" or "test".
+# What samples, known by their digests, were used for: "train", "val" or "test". For a trajectory
+# that is split in time, how: "frames 16 train, 2 val, 2 test".
 Uses = dict[str, str]
 
 
@@ -39,10 +40,6 @@ class Splits:
     sources: dict[str, Dataset] = field(default_factory=dict)
     hold_out: HoldOut = field(default_factory=HoldOut)
     uses: Uses = field(default_factory=dict)
-
-    @property
-    def tests(self) -> dict[str, Dataset]:
-        return {name: data for name, data in self.samples.items() if use_of(name) == "test"}
 
     def fingerprints(self) -> dict[str, str]:
         """Tell whether a split has changed since a run was started."""
@@ -87,13 +84,10 @@ def divide(splits: Splits, earlier: Uses) -> Splits:
     """
     sources = {name: _named(data) for name, data in (splits.sources or splits.samples).items()}
     digests = {name: [digest(sample) for sample in data] for name, data in sources.items()}
-    held_out = [n for n in ("val", "test") if n not in sources and splits.hold_out.size_of(n)]
-    wanted = {"train", *held_out, *map(use_of, sources)}
-
-    settled: Uses = {}
-    for name in sorted(sources.keys() - {"train"}, key=lambda name: name != "val"):
-        settled |= dict.fromkeys(digests[name], use_of(name))
-    settled |= {sample: use for sample, use in earlier.items() if use in wanted}
+    hold_out = splits.hold_out
+    held_out = [name for name in ("val", "test") if name not in sources and hold_out.size_of(name)]
+    scored = {*held_out, *map(use_of, sources)} - {"train"}
+    settled = _settled(digests, earlier, scored)
 
     samples, members = {}, splits.members
     uses: Uses = {}
@@ -101,8 +95,8 @@ def divide(splits: Splits, earlier: Uses) -> Splits:
         use = use_of(name)
         own = [i for i, sample in enumerate(digests[name]) if settled.get(sample, use) == use]
         kept = {name: own}
-        if name == "train" and held_out and splits.hold_out.split != "frames":
-            kept = splits.hold_out.members(digests[name], held_out, settled)
+        if name == "train" and held_out and hold_out.split != "frames":
+            kept = hold_out.members(digests[name], held_out, settled)
             members = kept | {"unused": sorted(set(range(len(data))).difference(*kept.values()))}
         for split, indices in kept.items():
             if not indices:
@@ -113,12 +107,41 @@ def divide(splits: Splits, earlier: Uses) -> Splits:
             samples[split] = data.subset(indices)
             uses |= {digests[name][index]: use_of(split) for index in indices}
 
-    if "train" in sources and held_out and splits.hold_out.split == "frames":
+    if "train" in sources and held_out and hold_out.split == "frames":
         whole = samples["train"]
-        members = splits.hold_out.members(range(_frames(whole)), held_out, settled={})
+        members = hold_out.members(range(_frames(whole)), held_out, settled={})
         samples |= {name: _cut(whole, frames) for name, frames in members.items()}
+        in_time = "frames " + ", ".join(f"{len(own)} {name}" for name, own in members.items())
+        uses |= {sample: in_time for sample, use in uses.items() if use == "train"}
+    if scored:
+        _check_frames(earlier, uses)
     ordered = {name: samples[name] for name in ("train", "val", "test") if name in samples}
     return replace(splits, samples=ordered | samples, members=members, sources=sources, uses=uses)
+
+
+def _settled(digests: Mapping[str, list[str]], earlier: Uses, scored: set[str]) -> Uses:
+    """The uses that are not left to the hold-out."""
+    settled = dict.fromkeys(digests.get("val", []), "val")
+    for name, samples in digests.items():
+        if use_of(name) == "test":
+            settled |= dict.fromkeys(samples, "test")
+    for sample, use in earlier.items():
+        if use in scored:
+            settled[sample] = use
+        elif use != "test":  # what has had a say in the model can never be a test
+            settled[sample] = "train"
+    return settled
+
+
+def _check_frames(earlier: Uses, uses: Uses) -> None:
+    """Or frames that were trained on would be scored, or the other way round."""
+    for sample in earlier.keys() & uses.keys():
+        before, now = earlier[sample], uses[sample]
+        if before != now and (before.startswith("frames") or now.startswith("frames")):
+            raise ValueError(
+                "data.split, val_size and test_size: expected a trajectory to be used as in the "
+                f"earlier run ({before}), got ({now})"
+            )
 
 
 def _named(data: Dataset) -> Dataset:

@@ -26,7 +26,7 @@ from .training import train_once
 # Each name has an experiment for each of its seeds.
 Contenders = dict[str, list[Experiment]]
 
-_SHARED = ("data.", "task.", "train.minutes", "train.epochs")
+_SHARED = ("data.", "task.", "train.minutes", "train.epochs", "init")
 _LONGEST_REASON = 500
 
 
@@ -144,7 +144,8 @@ def _share_data(one: Experiment, other: Experiment) -> bool:
 
     def key(experiment: Experiment) -> Any:
         options = json.dumps(experiment.data.options, default=id, sort_keys=True)
-        return experiment.data.name, options, experiment.init and experiment.init.folder
+        earlier = experiment.init
+        return experiment.data.name, options, earlier and (earlier.folder or id(earlier))
 
     return key(one) == key(other)
 

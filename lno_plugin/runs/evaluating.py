@@ -60,19 +60,17 @@ def evaluate(
 
 def _samples(run: Run, data: Data) -> dict[str, Dataset]:
     splits, own = data.read(training=False), run.config["data"]
-    if splits.is_generated:  # its test samples have a random stream of their own
-        return splits.tests
-    uses = run.sample_uses()
+    uses = run.uses_among(splits)
     if "train" not in splits.samples:
-        return _by_use(splits.tests, uses or {})
+        return _by_use(splits.samples, uses)
 
     if (data.options | splits.resolved).get("train") == own.get("train"):
-        if uses is None:
+        if run.uses is None:
             raise ValueError("expected the data that the run was trained on, but it has changed")
         for name in (each.name for each in fields(HoldOut)):
             if data.options.get(name) != own.get(name):
                 raise ValueError(f"data.{name}: expected {own.get(name)}, as in training")
-    samples = divide(splits, uses or {}).samples
+    samples = divide(splits, uses).samples
     return {name: data for name, data in samples.items() if name != "train"} or samples
 
 
@@ -82,5 +80,6 @@ def _by_use(tests: dict[str, Dataset], uses: Uses) -> dict[str, Dataset]:
     for name, data in tests.items():
         for sample in data:
             use = uses.get(digest(sample), "test")
-            grouped.setdefault(name if use == "test" else use, []).append(sample)
+            split = {"test": name, "val": "val"}.get(use, "train")  # in whole, or in part
+            grouped.setdefault(split, []).append(sample)
     return {name: Dataset.of(samples) for name, samples in grouped.items()}

@@ -25,14 +25,16 @@ def recovered_uses(config: dict[str, Any], split_file: Path) -> Uses | None:
         splits = Data.from_config(config["data"]).read()
     except (OSError, ValueError):
         return None
+    if splits.hold_out.split == "frames":
+        is_unchanged = fingerprint_1(splits.samples["train"]) == config["fingerprint"]
+        return splits.uses if is_unchanged else None
     samples = dict(splits.sources)
     members = json.loads(split_file.read_bytes()) if split_file.exists() else {}
-    if members.pop("unused", None) is not None:  # samples were held out, not frames
+    if members.pop("unused", None) is not None:  # samples were held out
         if max(map(max, members.values())) >= len(samples["train"]):
             return None
         samples |= {name: samples["train"].subset(indices) for name, indices in members.items()}
-    trained_on = splits.samples["train"] if splits.hold_out.split == "frames" else samples["train"]
-    if fingerprint_1(trained_on) != config["fingerprint"]:
+    if fingerprint_1(samples["train"]) != config["fingerprint"]:
         return None
     # Copies could lie in several splits, and then count as trained on.
     order = sorted(samples, key=lambda name: ("test", "val", "train").index(use_of(name)))

@@ -53,8 +53,8 @@ class Plan(NamedTuple):
 
 def read_splits_of(experiment: Experiment) -> Splits:
     splits = experiment.data.read()
-    if experiment.init and not splits.is_generated:
-        splits = divide(splits, experiment.init.sample_uses() or {})
+    if experiment.init:
+        splits = divide(splits, experiment.init.uses_among(splits))
     if os.environ.get("RANK", "0") == "0":
         print(describe(splits), file=sys.stderr)
     for leak in rescaled_targets(splits):

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import warnings
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
@@ -78,11 +79,18 @@ class Run:
                 self.write_end(path)
         self.folder = path
 
-    def sample_uses(self) -> Uses | None:
-        """What each sample that the run has met was used for; None if that cannot be told."""
-        if self.uses is None and self.folder:
+    def uses_among(self, splits: Splits) -> Uses:
+        """What the run has used samples for, so that they can be recognised in these splits."""
+        # Format 1 kept no record. Generated test samples are not worth reading all its data for.
+        if self.uses is None and self.folder and not splits.is_generated:
             self.uses = recovered_uses(self.config, self.folder / files.SPLIT)
-        return self.uses
+            if self.uses is None:
+                warnings.warn(
+                    f"the data of {self.folder} is gone or has changed, so the samples that it was "
+                    "trained on cannot be recognised; they must not be among the test samples",
+                    stacklevel=2,
+                )
+        return self.uses or {}
 
     def write_start(self, folder: Path) -> None:
         """What the data gives: with it, an unfinished run can be evaluated and can predict."""

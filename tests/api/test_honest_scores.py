@@ -86,11 +86,15 @@ def test_a_run_in_format_1_knows_its_samples_while_its_data_is_unchanged(train):
     config = run.config | {"fingerprint": fingerprint_1(run.splits.samples["train"])}
     Path("run/config.yaml").write_text(yaml.safe_dump(config))
     Path("run/samples.json").unlink()
-    assert Run.open("run").sample_uses() == run.uses
+    assert Run.open("run").uses_among(run.splits) == run.uses
     assert evaluate("run", shutil.copy("a.npz", "b.npz"))["test"]["samples"] == 3
     np.savez("a.npz", **rows(np.arange(30)[::-1]))
-    with pytest.raises(ValueError, match="it has changed"):
+    with pytest.raises(ValueError, match="it has changed"), pytest.warns(match="recognised"):
         evaluate("run")
+    with pytest.warns(match="cannot be recognised"):
+        evaluate("run", "b.npz")
+    with pytest.warns(match="cannot be recognised"):
+        train("b.npz", init="run")
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import torch
 
 import lno_plugin
 from lno_plugin import Run, evaluate
-from tests.helpers import ROOT, TINY_SIZES, metrics, ramps
+from tests.helpers import ROOT, TINY_DARCY, TINY_SIZES, metrics, ramps
 
 ARRAYS = ramps(80)
 
@@ -60,3 +60,47 @@ def test_a_run_in_format_1_can_be_gone_on_from(lno):
     stored = ROOT / "tests/runs/version_1/rollout"
     lno("train", f"init={stored}", "train.epochs=3", "out=run")
     assert metrics("run")["val"]["rel_l2"] < metrics(stored)["val"]["rel_l2"]
+
+
+def test_samples_that_were_validated_on_never_become_a_test(earlier):
+    later = lno_plugin.train(rows(slice(40)), init=earlier, epochs=1, val_size=0, test_size=8)
+    assert set(later.splits.members["test"]) == set(earlier.splits.members["test"])
+
+
+def test_a_comparison_keeps_the_split_of_a_run_in_memory(earlier, lno):
+    models = {"fresh": {"model_options": TINY_SIZES}, "more": {"init": earlier}}
+    folder = lno_plugin.compare(rows(slice(None)), models, epochs=1).folder
+    assert Run.open(folder / "more").uses.items() >= earlier.uses.items()
+    with pytest.raises(FileExistsError, match="init="):  # it would be scored on other samples
+        lno_plugin.compare(ARRAYS, {"fresh": models["fresh"]}, epochs=1, out=folder)
+
+
+FRAMES = {"pos": np.linspace(0, 1, 5)[:, None], "y": np.random.default_rng(0).random((9, 20, 5))}
+
+
+@pytest.mark.parametrize(
+    ("first", "then"),
+    [
+        ({"split": "frames"}, {"split": "frames", "test_size": 0.3}),
+        ({"split": "frames"}, {"split": "frames", "val_size": 1}),
+        ({"split": "frames"}, {"split": "random"}),
+        ({"split": "random"}, {"split": "frames"}),
+    ],
+)
+def test_frames_keep_their_use(train, first, then):
+    run = train(FRAMES, time_axis=1, task="rollout", **first)
+    more = FRAMES | {"y": np.concatenate([FRAMES["y"], 2 * FRAMES["y"]])}
+    with pytest.raises(ValueError, match="as in the earlier run"):
+        train(more, init=run, **then)
+    assert train(more, init=run, **first).uses.items() >= run.uses.items()
+    assert set(train(more, init=run, val_size=0, test_size=0).uses.values()) == {"train"}
+
+
+def test_generated_samples_are_recognised_after_training_on_their_file(lno, train):
+    lno("generate", *TINY_DARCY, "out=all.npz")
+    run = train("all.npz", val_size=0, test_size=0)
+    darcy = lno_plugin.dataset("darcy", resolution=9, n_train=32, n_val=4, n_test=6)
+    found = evaluate(run, darcy)
+    assert {name: found[name]["samples"] for name in found} == {"train": 4, "test": 2}
+    with pytest.raises(ValueError, match="expected samples in val that have no other use"):
+        train(darcy, init=run)
