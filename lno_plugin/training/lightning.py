@@ -5,6 +5,7 @@ import warnings
 from typing import Any
 
 import lightning
+import torch
 from lightning.fabric.utilities.warnings import PossibleUserWarning
 from torch import Tensor
 from torch.optim import Optimizer
@@ -33,6 +34,14 @@ class JobModule(lightning.LightningModule):
         self.trainer.should_stop = self.job.done
 
 
+def trainer_on(device: torch.device) -> lightning.Trainer:
+    """Told only to take one GPU, Lightning would give every rank the first."""
+    devices = [device.index] if device.type == "cuda" else 1
+    return lightning.Trainer(
+        accelerator=device.type, devices=devices, max_epochs=-1, barebones=True
+    )
+
+
 def fit(job: Job) -> None:
     for name in ("lightning.pytorch", "lightning.fabric"):
         logging.getLogger(name).setLevel(logging.WARNING)
@@ -40,8 +49,6 @@ def fit(job: Job) -> None:
         # Advice on loaders and devices that the job has already settled.
         warnings.simplefilter("ignore", PossibleUserWarning)
         warnings.filterwarnings("ignore", module="lightning.pytorch.utilities._pytree")
-        trainer = lightning.Trainer(
-            accelerator=job.settings.device, devices=1, max_epochs=-1, barebones=True
-        )
+        trainer = trainer_on(job.surrogate.device)
         with job:
             trainer.fit(JobModule(job), job.batches)
