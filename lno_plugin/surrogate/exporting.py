@@ -92,7 +92,15 @@ def _write_program(
     program: ExportedProgram, path: Path, shapes: dict[str, Shape], fields: str
 ) -> None:
     program.example_inputs = None  # they would be stored as a pickle
+    _unpin(program)
     torch.export.save(program, path, extra_files={"fields.json": fields})
+
+
+def _unpin(program: ExportedProgram) -> None:
+    """Tracing asserts at each cast that the tensor is on the device that it was traced on."""
+    for node in program.graph.nodes:
+        if str(node.target).startswith("aten._assert_tensor_metadata"):
+            node.update_kwarg("device", None)
 
 
 def _write_onnx(
