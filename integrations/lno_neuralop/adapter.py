@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from lno_plugin.nn.box import GivenBox, SettlingBox
+from lno_plugin.nn.fast.products import without_float16
 
 
 class Adapter(nn.Module):
@@ -49,13 +50,15 @@ class Adapter(nn.Module):
         if sample.get("latent_features") is not None:
             warnings.warn("there is no latent grid, so latent_features are ignored", stacklevel=2)
 
-        if "in_p" in sample:
-            return self._as_fnogno(sample["in_p"], sample["out_p"], sample["f"])
-        if input_geom is None:
-            return self._on_grid(x, output_shape, output_queries, observed | queried)
-        if isinstance(output_queries, Mapping):
-            return self._at_named_queries(x, input_geom, output_queries, observed, queried)
-        return self._answer(x, input_geom, output_queries, **observed, **queried)
+        # On CUDA the Trainer's mixed precision is float16, and it has no gradient scaler.
+        with without_float16(next(self.parameters()).device.type):
+            if "in_p" in sample:
+                return self._as_fnogno(sample["in_p"], sample["out_p"], sample["f"])
+            if input_geom is None:
+                return self._on_grid(x, output_shape, output_queries, observed | queried)
+            if isinstance(output_queries, Mapping):
+                return self._at_named_queries(x, input_geom, output_queries, observed, queried)
+            return self._answer(x, input_geom, output_queries, **observed, **queried)
 
     @property
     def _box(self) -> GivenBox | SettlingBox:

@@ -61,7 +61,11 @@ def in_a_row(x: Tensor, first: nn.Module, second: nn.Module) -> Tensor:
 
 
 def exact_linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """A linear map that autocast leaves alone: bfloat16 cannot tell nearby points apart."""
+    """A linear map that autocast and TF32 leave alone: neither can tell nearby points apart."""
+    if _may_take_tf32(weight):
+        # TF32's switch is the whole process's, and backward reads it anew. float64 needs none.
+        wide = F.linear(x.double(), weight.double(), None if bias is None else bias.double())
+        return wide.float()
     if not torch.is_autocast_enabled(x.device.type):
         return F.linear(x.to(weight.dtype), weight, bias)
     with torch.autocast(x.device.type, enabled=False):
@@ -78,6 +82,16 @@ def batched(left: Tensor, right: Tensor, transpose: bool = False) -> Tensor:
         return torch.stack([linear(a.T if transpose else a, b.T) for a, b in pairs])
     left = left.mT if transpose else left
     return torch.bmm(left.expand(batch, -1, -1), right.expand(batch, -1, -1))
+
+
+def without_float16(device: str) -> AbstractContextManager[Any]:
+    """For training without a gradient scaler, where each point's small share of a gradient
+    underflows in float16: within this, such an autocast runs in bfloat16, or else not at all."""
+    if torch.is_autocast_enabled(device) and torch.get_autocast_dtype(device) == torch.float16:
+        if private.has_fast_bf16(device):
+            return torch.autocast(device, torch.bfloat16)
+        return torch.autocast(device, enabled=False)
+    return nullcontext()
 
 
 def attention(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
@@ -105,6 +119,13 @@ class ExactLinear(nn.Linear):
 
     def forward(self, x: Tensor) -> Tensor:
         return exact_linear(x, self.weight, self.bias)
+
+
+def _may_take_tf32(weight: Tensor) -> bool:
+    if not weight.is_cuda or weight.dtype != torch.float32:
+        return False
+    # The compiler cannot read the switch.
+    return torch.compiler.is_compiling() or torch.backends.cuda.matmul.fp32_precision == "tf32"
 
 
 def _each(matrices: Tensor, batch: int) -> Sequence[Tensor]:
