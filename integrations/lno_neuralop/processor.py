@@ -7,7 +7,7 @@ from neuralop.data.transforms.data_processors import DefaultDataProcessor
 from torch import Tensor
 
 from lno_plugin.data.graphs import owners
-from lno_plugin.nn.ragged import Ragged
+from lno_plugin.nn.ragged import Group, Ragged, count_rows
 
 Sample = dict[str, Any]
 
@@ -56,10 +56,14 @@ def _for_losses(values: Any, real: Any) -> Any:
     return (values if real is None else values.where(real[..., None], 0)).mT
 
 
+def _as_one_group(owner: Tensor, graphs: int) -> Group:
+    return Ragged(owner, *count_rows(owner, samples=graphs)).whole()
+
+
 def _padded(graph: Any) -> Sample:
     owner = owners(graph)
-    nodes = Ragged(owner.nodes, owner.n_graphs).whole()
-    queries = nodes if owner.queries is None else Ragged(owner.queries, owner.n_graphs).whole()
+    nodes = _as_one_group(owner.nodes, owner.n_graphs)
+    queries = nodes if owner.queries is None else _as_one_group(owner.queries, owner.n_graphs)
     get = graph.to_dict().get
     params = get("params")
     return {

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 import lno_plugin
-from lno_plugin.nn.ragged import Group, Ragged, gather
+from lno_plugin.nn.ragged import Group, Ragged, count_rows, gather
 
 
 class FlatLNO(nn.Module):
@@ -45,7 +45,11 @@ class FlatLNO(nn.Module):
         answered = pos if query is None else query
         _check_rows("pos", pos, x=x, batch=batch, weights=weights)
         _check_rows("pos" if query is None else "query", answered, query_features=query_features)
-        nodes = Ragged(_owner(pos, batch), 0 if params is None else len(params))
+        clouds = [(pos, batch)]
+        if query is not None:
+            _check_rows("query", query, query_batch=query_batch)
+            clouds.append((query, query_batch))
+        nodes, *queries = _ragged(clouds, graphs=0 if params is None else len(params))
         if params is not None and len(params) != len(nodes.sizes):
             raise ValueError(f"params: expected {len(nodes.sizes)} rows, got {(*params.shape,)}")
         if len(answered) == 0:
@@ -67,10 +71,10 @@ class FlatLNO(nn.Module):
                 self.core(**observed(g), query_features=g.pad(query_features)) for g in groups
             ]
         else:
-            queries = _queries(query, query_batch, nodes)
+            _check_queries(queries[0], query_batch, nodes)
             latents = [self.core.encode(**observed(group)) for group in groups]
             latent = gather(latents, [group.samples for group in groups], len(nodes.sizes))
-            groups = queries.groups()
+            groups = queries[0].groups()
             answers = [
                 self.core.decode(
                     latent[g.samples],
@@ -80,8 +84,18 @@ class FlatLNO(nn.Module):
                 )
                 for g in groups
             ]
-        rows = [group.unpad(answer) for group, answer in zip(groups, answers, strict=True)]
-        return gather(rows, [group.unpad(group.rows) for group in groups], len(answered))
+        rows = [answer.flatten(0, 1) for answer in answers]
+        return gather(rows, [group.rows.flatten() for group in groups], len(answered))
+
+
+def _ragged(clouds: list[tuple[Tensor, Tensor | None]], graphs: int) -> list[Ragged]:
+    """The graphs of each set of positions, from its batch vector; without any, there is one."""
+    owners = [_owner(pos, batch) for pos, batch in clouds]
+    if any(batch is not None for _, batch in clouds):
+        sizes = count_rows(*owners, samples=graphs)
+    else:
+        sizes = [torch.tensor([len(owner)] + [0] * (graphs - 1), device="cpu") for owner in owners]
+    return list(map(Ragged, owners, sizes))
 
 
 def _owner(rows: Tensor, batch: Tensor | None) -> Tensor:
@@ -91,23 +105,18 @@ def _owner(rows: Tensor, batch: Tensor | None) -> Tensor:
         raise ValueError(
             f"expected a batch vector of graph indices, got {batch.dtype} {(*batch.shape,)}"
         )
-    if len(batch) and batch.min() < 0:
-        raise ValueError(f"expected a batch vector of graph indices, got {batch.min()} in it")
     return batch.long()
 
 
-def _queries(query: Tensor, query_batch: Tensor | None, nodes: Ragged) -> Ragged:
+def _check_queries(queries: Ragged, query_batch: Tensor | None, nodes: Ragged) -> None:
     count = len(nodes.sizes)
     if query_batch is None and count > 1:
         raise ValueError(f"query_batch: expected one for a batch of {count} graphs, got None")
-    _check_rows("query", query, query_batch=query_batch)
-    queries = Ragged(_owner(query, query_batch), count)
     unobserved = queries.sizes > 0
-    unobserved[:count] &= nodes.sizes == 0
+    unobserved[:count] &= nodes.sizes[: len(unobserved)] == 0
     if unobserved.any():
         graph = int(unobserved.nonzero()[0])
         raise ValueError(f"expected nodes in every graph with queries, got none in graph {graph}")
-    return queries
 
 
 def _check_rows(name: str, positions: Tensor, **tensors: Tensor | None) -> None:

@@ -19,12 +19,13 @@ class LNO(FlatLNO):
     def forward(self, data: Data) -> Tensor:
         owner, sizes, get = owners(data), self.core.sizes, data.to_dict().get
         params = get("params") if sizes["param_channels"] else None
+        is_batch = owner.n_graphs > 1  # a lone graph's size is known without reading the device
         return self._operate(
             get("x") if sizes["in_channels"] else None,
             data.pos,
-            owner.nodes,
+            owner.nodes if is_batch else None,
             get("query_pos"),
-            owner.queries,
+            owner.queries if is_batch else None,
             get("weights"),
             None if params is None else params.reshape(owner.n_graphs, -1),
             get("query_features") if sizes["query_channels"] else None,

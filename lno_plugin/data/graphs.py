@@ -20,7 +20,8 @@ def owners(graph: Any) -> Owners:
         raise ValueError(f"expected a graph with positions `pos`, got {graph}")
     count = getattr(graph, "num_graphs", None)
     nodes = getattr(graph, "batch", None)
-    nodes = pos.new_zeros(len(pos), dtype=torch.long) if nodes is None else nodes
+    if nodes is None:
+        nodes, count = pos.new_zeros(len(pos), dtype=torch.long), count or 1
     count = count or int(nodes.max()) + 1
     queries = getattr(graph, "query_pos_batch", None)
     if query is not None and queries is None:

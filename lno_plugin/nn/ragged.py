@@ -1,4 +1,8 @@
-"""Flat rows that belong to samples of any sizes, as dense padded batches."""
+"""Flat rows that belong to samples of any sizes, as dense padded batches.
+
+Shapes depend on the samples' sizes, so the host has to read those. `count_rows` does that, and
+nothing else here waits for a device.
+"""
 
 from typing import Any, NamedTuple
 
@@ -23,47 +27,63 @@ class Group(NamedTuple):
             return None
         return flat.index_select(0, self.rows.flatten()).unflatten(0, self.rows.shape)
 
-    def unpad(self, dense: Tensor) -> Tensor:
-        """The real rows of (group, longest, ...), sample by sample."""
-        return dense.flatten(0, 1) if self.mask is None else dense[self.mask]
-
 
 class Ragged:
-    """Finds each sample's rows. `owner` gives each row's sample, in any order."""
+    """Finds each sample's rows. `owner` gives each row's sample, in any order, and `sizes`, on the
+    host, how many rows each sample has."""
 
-    def __init__(self, owner: Tensor, count: int = 0) -> None:
-        self.sizes = owner.bincount(minlength=count)
-        self._order = owner.argsort(stable=True)
-        self._starts = self.sizes.cumsum(0) - self.sizes
+    def __init__(self, owner: Tensor, sizes: Tensor) -> None:
+        self.sizes = sizes
+        owners, self._order = owner.sort(stable=True)
+        bounds = torch.searchsorted(owners, torch.arange(len(sizes) + 1, device=owner.device))
+        self._starts, self._sizes_on_device = bounds[:-1], bounds.diff()
 
     def whole(self) -> Group:
         """All samples, padded to the largest."""
-        return self._group(torch.arange(len(self.sizes), device=self.sizes.device))
+        return self._group(torch.arange(len(self.sizes), device=self._order.device), self.sizes)
 
     def groups(self) -> list[Group]:
         """The samples that have rows, with those of like size together: cost follows the total."""
-        sizes, samples = self.sizes.sort(descending=True, stable=True)
-        lengths: list[int] = []
-        longest = real = 0
-        for size in sizes[sizes > 0].tolist():
-            allowed_rows = (1 + PADDING_SHARE) * (real + size) + FREE_ROWS
-            if lengths and (lengths[-1] + 1) * longest <= allowed_rows:
-                lengths[-1] += 1
-                real += size
-            else:
-                lengths.append(1)
-                longest = real = size
-        return [self._group(group) for group in samples[: sum(lengths)].split(lengths)]
+        sizes = self.sizes[self.sizes > 0].sort(descending=True).values
+        samples = self._sizes_on_device.argsort(descending=True, stable=True)[: len(sizes)]
+        lengths = _group_lengths(sizes.tolist())
+        return list(map(self._group, samples.split(lengths), sizes.split(lengths)))
 
-    def _group(self, samples: Tensor) -> Group:
-        sizes = self.sizes[samples, None]
-        slots = torch.arange(int(sizes.max()), device=sizes.device)
+    def _group(self, samples: Tensor, sizes: Tensor) -> Group:
+        slots = torch.arange(int(sizes.max()), device=samples.device)
         rows = self._order[(self._starts[samples, None] + slots).clamp_max(len(self._order) - 1)]
-        mask = slots < sizes
-        return Group(samples, rows, None if mask.all() else mask)
+        if sizes.min() == sizes.max():
+            return Group(samples, rows, None)
+        return Group(samples, rows, slots < self._sizes_on_device[samples, None])
+
+
+def count_rows(*owners: Tensor, samples: int = 0) -> list[Tensor]:
+    """For each of `owners`, the rows that it gives each sample, of `samples` or more.
+
+    The counts are on the host, which waits for the device once for all of them.
+    """
+    on_host = torch.cat(owners).cpu()
+    if len(on_host) and on_host.min() < 0:
+        raise ValueError(f"expected a batch vector of graph indices, got {on_host.min()} in it")
+    return [part.bincount(minlength=samples) for part in on_host.split([len(o) for o in owners])]
 
 
 def gather(parts: list[Tensor], places: list[Tensor], count: int) -> Tensor:
-    """`count` rows, with each part's at its places and zeros elsewhere."""
+    """`count` rows, with each part's added at its places: padding that is zero adds nothing."""
     rows = torch.cat(parts)
-    return rows.new_zeros(count, *rows.shape[1:]).index_copy(0, torch.cat(places), rows)
+    return rows.new_zeros(count, *rows.shape[1:]).index_add_(0, torch.cat(places), rows)
+
+
+def _group_lengths(sizes: list[int]) -> list[int]:
+    """How many of the samples, largest first, go into each group."""
+    lengths: list[int] = []
+    longest = real = 0
+    for size in sizes:
+        allowed_rows = (1 + PADDING_SHARE) * (real + size) + FREE_ROWS
+        if lengths and (lengths[-1] + 1) * longest <= allowed_rows:
+            lengths[-1] += 1
+            real += size
+        else:
+            lengths.append(1)
+            longest = real = size
+    return lengths

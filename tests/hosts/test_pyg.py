@@ -50,7 +50,7 @@ def test_each_graph_of_an_unsorted_batch_gets_its_own_answer(monkeypatch, free_r
 
 def test_work_follows_the_total_number_of_points():
     sizes = [100_000] + [100] * 63 + torch.randint(1, 5000, (50,)).tolist()
-    groups = ragged.Ragged(shuffled_batch(*sizes)).groups()
+    groups = ragged.Ragged(shuffled_batch(*sizes), torch.tensor(sizes)).groups()
     assert sum(group.rows.numel() for group in groups) < 1.3 * sum(sizes)
     assert len(groups) < 10
 
