@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from lno_plugin import LNO
-from lno_plugin.nn.fast import tiling
+from lno_plugin.nn.fast import room
 
 SMALL = {"hidden_channels": 16, "n_latents": 6, "n_layers": 1, "n_heads": 2}
 CHANNELS = {"in_channels": 2, "out_channels": 3, "param_channels": 3, "query_channels": 2}
@@ -32,6 +32,6 @@ def budget(monkeypatch):
 
     def budget(model, rows, path):
         per_row = {"kept": 10**6, "recomputed": model.footprint.streams, "replayed": 0}[path]
-        monkeypatch.setitem(tiling.KEPT_ELEMENTS, "cpu", rows * per_row)
+        monkeypatch.setattr(room, "CPU", room.CPU._replace(kept=rows * per_row))
 
     return budget

@@ -10,7 +10,7 @@ from torch.nn.utils import parametrize
 
 from lno_plugin import LNO
 from lno_plugin.baselines import GNOT, DeepONet, Transolver
-from lno_plugin.nn.fast import products, tiling
+from lno_plugin.nn.fast import products, room
 from tests.invariances import assert_same, example
 
 SIZES = {"in_channels": 2, "out_channels": 3, "pos_dim": 2, "param_channels": 3}
@@ -22,7 +22,7 @@ MODELS = [LNO, LNO.paper, Transolver, GNOT, DeepONet]
 def all_is_large(monkeypatch):
     monkeypatch.setattr(products, "_PREFERS_ONEDNN", True)
     monkeypatch.setattr(products, "_MIN_MULTIPLICATIONS", 1)
-    monkeypatch.setitem(tiling.KEPT_ELEMENTS, "cpu", 0)
+    monkeypatch.setattr(room, "CPU", room.CPU._replace(kept=0))
 
 
 def at_the_points():

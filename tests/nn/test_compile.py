@@ -32,6 +32,14 @@ def test_the_dense_model_compiles_without_a_graph_break(build, tile_size):
     assert_same(compiled(**inputs), model(**inputs))
 
 
+@pytest.mark.cuda
+def test_it_does_so_on_a_card_too(build):
+    model = build().float().cuda()
+    inputs = {name: tensor.float().cuda() for name, tensor in example(shared=True).items()}
+    compiled = torch.compile(model, fullgraph=True, backend="eager")
+    torch.testing.assert_close(compiled(**inputs), model(**inputs), atol=1e-2, rtol=1e-3)
+
+
 @pytest.mark.parametrize("flat", [False, True])
 def test_ragged_batches_stop_recompiling(flat):
     sizes = {"hidden_channels": 8, "n_latents": 4, "n_layers": 1, "n_stages": 1}

@@ -14,14 +14,12 @@ from ..sizes import Sizes
 from ..trunk import Coupling, Trunk
 from . import private
 from .recomputing import Recomputer
+from .room import room_on
 from .sharding import merge_across
 
 # Each stage's `decode`, with the latent that it reads.
 Steps = tuple[tuple[Callable[..., Tensor], Tensor], ...]
 
-# Both count tensor elements. A GPU needs large tiles to stay busy, and has memory to spare.
-TILE_ELEMENTS = {"cpu": 2**20, "accelerator": 2**26}
-KEPT_ELEMENTS = {"cpu": 2**27, "accelerator": 2**30}
 MIN_TILE_SIZE = 256
 
 
@@ -161,15 +159,15 @@ class Tiles:
         return torch.cat(answers, dim=1)
 
     def _plan(self, pos: Tensor, batch: int, footprint: Footprint, size: int | None) -> None:
-        kind, n_points = "cpu" if pos.is_cpu else "accelerator", max(pos.shape[1], 1)
-        size = size or max(TILE_ELEMENTS[kind] // (batch * footprint.width), MIN_TILE_SIZE)
+        room, n_points = room_on(pos.device), max(pos.shape[1], 1)
+        size = size or max(room.tile // (batch * footprint.width), MIN_TILE_SIZE)
         if n_points > size:
             self._count = len(range(0, n_points, size))
         rows = batch * n_points
         # Streams that are not kept between stages are replayed from positions and latents.
-        self._keeps = footprint.streams * rows <= KEPT_ELEMENTS[kind]
+        self._keeps = footprint.streams * rows <= room.kept
         self._recomputes = (
-            footprint.activations * rows > KEPT_ELEMENTS[kind]
+            footprint.activations * rows > room.kept
             and torch.is_grad_enabled()
             and not private.is_transforming()
         )
