@@ -1,0 +1,88 @@
+"""Whole commands on a card give what they give on the CPU."""
+
+import re
+
+import numpy as np
+import pytest
+import torch
+
+from lno_plugin import load
+from lno_plugin.training.lightning import trainer_on
+from tests.devices.simulation import simulated_card
+from tests.helpers import TINY, metrics, ramps, read_all
+
+SMALL = [*TINY, "model.n_layers=1"]
+GRID = np.stack(np.meshgrid(*[np.linspace(0, 1, 5)] * 2), -1).reshape(25, 2)
+RNG = np.random.default_rng(0)
+ON_A_GRID = ramps(10, points=25) | {"pos": GRID}
+RAGGED = ramps(10) | {"pos": RNG.random((10, 24, 2)), "weights": RNG.random((10, 24))}
+RAGGED |= {"params": RNG.random((10, 2)), "mask": np.arange(24) < np.arange(15, 25)[:, None]}
+FRAMES = {"pos": GRID, "y": 1 + RNG.random((10, 25, 3, 1))}
+RUNS = {
+    "steady": (ON_A_GRID, SMALL),
+    "ragged in bfloat16": (RAGGED, [*SMALL, "train.precision=bf16"]),
+    "rollout": (FRAMES, [*SMALL, "data.time_axis=2", "task=rollout", "task.window=1"]),
+    "fno in bfloat16": (ON_A_GRID, ["model=fno", "model.n_modes=4", "train.precision=bf16"]),
+}
+TRAIN = ["train", "data=files", "data.train=a.npz", "train.epochs=1", "out=run"]
+
+
+@pytest.mark.parametrize("name", RUNS)
+def test_a_run_from_a_card_answers_alike_there_and_on_the_cpu(lno, card, name):
+    arrays, options = RUNS[name]
+    np.savez("a.npz", **arrays)
+
+    def on_the_card(*command):
+        with card() as simulated:
+            printed = lno(*command)
+        assert simulated is None or simulated.kernels > 20
+        return printed
+
+    on_the_card(*TRAIN, *options)
+    trained = metrics("run")["test"]["rel_l2"]
+    scores = on_the_card("evaluate", "run=run")
+    on_the_card("predict", "run=run", "input=a.npz", "output=card.npz")
+    lno("predict", "run=run", "input=a.npz", "output=host.npz", "device=cpu")
+    np.testing.assert_allclose(read_all("card.npz")["y"], read_all("host.npz")["y"], atol=5e-3)
+    evaluated = float(re.search(r"^test +y +([\d.]+) %", scores, re.MULTILINE)[1]) / 100
+    assert evaluated == pytest.approx(trained, rel=0.01)
+
+
+def test_the_simulation_refuses_what_a_card_does():
+    with simulated_card():
+        there = torch.ones(2).to("cuda") * 2
+        with pytest.raises(RuntimeError, match="one device"):
+            there + torch.ones(2)
+        with pytest.raises(TypeError, match="numpy"):
+            there.numpy()
+        assert (there + torch.ones(2, device=there.device)).cpu().numpy().tolist() == [3, 3]
+
+
+def test_lightning_stays_on_the_card_of_its_rank(monkeypatch):
+    for package in ("pytorch", "fabric"):
+        monkeypatch.setattr(f"lightning.{package}.accelerators.cuda.num_cuda_devices", lambda: 2)
+    second = torch.device("cuda", 1)
+    assert trainer_on(second).strategy.root_device == second
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize("trainer", ["lightning", "neuralop"])
+def test_the_hosts_trainers_take_the_plain_trainers_steps_on_a_card(lno, trainer):
+    np.savez("a.npz", **ON_A_GRID)
+    lno(*TRAIN, *SMALL)
+    lno(*TRAIN[:-1], *SMALL, f"trainer={trainer}", "out=hosted")
+    plain, hosted = (metrics(run)["test"]["rel_l2"] for run in ("run", "hosted"))
+    assert hosted == pytest.approx(plain, rel=0.05)
+
+
+@pytest.mark.parametrize("device", ["meta", pytest.param("cuda", marks=pytest.mark.cuda)])
+def test_an_exported_program_runs_where_it_is_moved(lno, device):
+    np.savez("a.npz", **ON_A_GRID)
+    lno(*TRAIN, *SMALL)
+    lno("export", "run=run", "output=model.pt2")
+    inputs = torch.randn(2, 9, 1), torch.rand(2, 9, 2), torch.rand(2, 4, 2)
+    program = torch.export.load("model.pt2").module().to(device)
+    found = program(*(tensor.to(device) for tensor in inputs))
+    assert (found.device.type, found.shape) == (device, (2, 4, 1))
+    if device == "cuda":
+        torch.testing.assert_close(found.cpu(), load("run")(*inputs), atol=1e-4, rtol=1e-4)
