@@ -30,6 +30,8 @@ cells: null           # true for a mesh's cell data; by default only if the targ
 blocks: null          # a mesh's blocks or patches to learn on, by name or type; by default its interior
 walls: null           # patches by name or type, or an array; by default those of the type wall, or
                       # else the boundary of the cells; [] for none
+places: null          # {TARGET:wall,TARGET:volume} for those that exist only there; by default from
+                      # the mesh's blocks
 gaps: null            # any: mask every NaN; by default only NaN that is the same in all samples
 grid_dim: null        # without positions: the number of axes of a grid on the unit box
 endpoint: null        # true if that grid is i/(n-1); by default it is i/n

@@ -11,8 +11,7 @@ from torch_geometric.transforms import BaseTransform
 
 from lno_plugin.io.walls import outline
 from lno_plugin.shapes import ShapeView
-
-_GRAPHS_FITTED = 16
+from lno_plugin.shapes.view import SAMPLES_FITTED
 
 
 class WallFeatures(BaseTransform):
@@ -33,7 +32,7 @@ class WallFeatures(BaseTransform):
     @classmethod
     def fit(cls, graphs: Iterable[Data], attribute: str = "x") -> Self:
         """From the first few training graphs."""
-        some = list(islice(graphs, _GRAPHS_FITTED))
+        some = list(islice(graphs, SAMPLES_FITTED))
         return cls(ShapeView.fit([*map(_wall, some)], [graph.pos for graph in some]), attribute)
 
     def forward(self, data: Data) -> Data:

@@ -23,11 +23,20 @@ def with_queries(batch: Samples) -> Samples:
 
 
 def thinned(batch: Samples, count: int, rng: np.random.Generator) -> Samples:
-    """With at most `count` of its queries, at random; padding is taken last."""
+    """With at most `count` of its queries, at random; padding is taken last.
+
+    The wall's are few beside the volume's, so they are taken first, up to half of them all.
+    """
     total = batch.y.shape[1]
     if total <= count:
         return batch
-    if (real := batch.output_mask) is None:
+    real, on_wall = batch.output_mask, batch.tensors.get("on_wall")
+    if on_wall is not None:
+        ranks = torch.from_numpy(rng.random(batch.y.shape[:2]))
+        ranks = ranks if real is None else ranks + real
+        first = torch.zeros_like(ranks).scatter(1, (ranks * on_wall).topk(count // 2).indices, 1)
+        index = (ranks + first * on_wall).topk(count, sorted=False).indices
+    elif real is None:
         index = torch.from_numpy(rng.choice(total, count, replace=False, shuffle=False))
     else:
         index = (torch.from_numpy(rng.random(real.shape)) + real).topk(count, sorted=False).indices

@@ -36,6 +36,8 @@ KINDS = {
     "weights": Kind("pos"),
     "mask": Kind("pos"),
     "query_mask": Kind("query"),
+    # Only where some fields exist on the wall alone, or off it. Elsewhere their `y` is NaN.
+    "on_wall": Kind("query"),
     # Inputs that vary in time, (samples, points, frames, channels). A task makes `x` of them.
     "forcing": Kind("pos"),
 }
@@ -100,7 +102,7 @@ class Samples:
     @property
     def inputs(self) -> dict[str, Tensor | None]:
         """The model's arguments."""
-        return {"x": None} | {n: t for n, t in self.tensors.items() if n not in ("y", "forcing")}
+        return {"x": None} | self.updated(y=None, forcing=None, on_wall=None).tensors
 
     @property
     def y(self) -> Tensor:
@@ -132,6 +134,9 @@ class Samples:
         return self.tensors["mask"] if mask is None else mask & self.tensors["mask"]
 
     def zero_padding(self, output: Tensor) -> Tensor:
+        """Also where a target has no value, if the targets are there to tell."""
+        if self.tensors.keys() >= {"y", "on_wall"}:
+            output = output.where(~self.y.isnan(), 0)
         mask = self.output_mask
         return output if mask is None else output.where(spread_mask(mask, output), 0)
 

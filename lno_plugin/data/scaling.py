@@ -34,7 +34,7 @@ class Scaler(UncastModule):
         super().__init__()
         for name, start in {"shift": 0, "scale": 1, "low": torch.inf, "high": -torch.inf}.items():
             self.register_buffer(name, torch.full((channels,), start, dtype=torch.float64))
-        self._count, self._squares = 0, torch.zeros(channels, dtype=torch.float64)
+        self._count, self._squares = torch.zeros(2, channels, dtype=torch.float64)
         # Kept on the host, so that no call has to wait for a GPU to know it.
         self.needs_double = False
         self.register_load_state_dict_post_hook(_note_the_offset)
@@ -43,14 +43,15 @@ class Scaler(UncastModule):
         """Fit mean 0 and deviation 1 to these values (entries, channels) and all before them."""
         if len(values) == 0:
             return
-        values = values.double()
-        variance, mean = torch.var_mean(values, dim=0, correction=0)
-        step, share = mean - self.shift, len(values) / (self._count + len(values))
-        self._squares += len(values) * variance + self._count * share * step**2
-        self._count += len(values)
+        values, is_given = values.double(), ~values.isnan()  # a field may be the wall's alone
+        count = is_given.sum(0, dtype=torch.float64)
+        mean = values.nansum(0) / count.clamp_min(1)
+        step, share = mean - self.shift, count / (self._count + count).clamp_min(1)
+        self._squares += (values - mean).square().nansum(0) + self._count * share * step**2
+        self._count += count
         self.shift += share * step
-        self.low = torch.minimum(self.low, values.amin(0))
-        self.high = torch.maximum(self.high, values.amax(0))
+        self.low = torch.minimum(self.low, values.where(is_given, torch.inf).amin(0))
+        self.high = torch.maximum(self.high, values.where(is_given, -torch.inf).amax(0))
         self._set_scale((self._squares / self._count).sqrt())
 
     def fit_box(self) -> None:

@@ -64,7 +64,9 @@ class Snapshots(NamedTuple):
         for batch in batches:
             snapshots.check(batch)
         return snapshots._replace(
-            tensors={name: torch.cat([b.tensors[name] for b in batches]) for name in names}
+            tensors={
+                name: torch.cat([b.tensors[name] for b in batches]).nan_to_num() for name in names
+            }
         )
 
     def check(self, batch: Samples) -> None:

@@ -10,7 +10,7 @@ from ..data import Samples
 
 
 class _Sums(NamedTuple):
-    """Over each sample's real points. All but `entries` are (samples, channels)."""
+    """Over each sample's real points. Each is (samples, channels)."""
 
     error_l2: Tensor
     truth_l2: Tensor
@@ -40,7 +40,7 @@ class Errors:
                 error_l1=norms(error, 1),
                 truth_l1=norms(truth, 1),
                 largest_error=norms(error, torch.inf),
-                entries=torch.as_tensor(count_entries(batch)).expand(len(batch), 1),
+                entries=norms(batch.zero_padding(torch.ones_like(error)), 1),
             )
         )
         if error.ndim == 4:
@@ -128,7 +128,7 @@ def _scores(sums: _Sums, channels: slice) -> dict[str, Any]:
     error = sums.error_l2[:, channels]
     return {
         "rel_l2": number(_ratio(error, sums.truth_l2[:, channels], order=2).nanmean()),
-        "rmse": number(error.norm() / (sums.entries.double().sum() * error.shape[1]).sqrt()),
+        "rmse": number(error.norm() / sums.entries[:, channels].sum().sqrt()),
         "max_error": sums.largest_error[:, channels].max().item(),
     }
 

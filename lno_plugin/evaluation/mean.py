@@ -27,7 +27,7 @@ class TrainingMean:
             if batch.real("y") is not None or not torch.equal(batch.output_pos, pos):
                 overall = fit_scalers(train.batches())["y"].shift
                 return cls(torch.zeros(1, pos.shape[-1]), overall[None])
-            total = total + batch.y.sum(0, dtype=torch.float64)
+            total = total + batch.y.nansum(0, dtype=torch.float64)
         return cls(pos[0], total / len(train))
 
     def predict(self, samples: Samples) -> Tensor:

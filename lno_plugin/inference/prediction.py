@@ -85,7 +85,7 @@ def _seems_single(arrays: Arrays, layout: Layout, channels: dict[str, int]) -> b
 def _with_queries(inputs: Dataset, queries: Dataset) -> Dataset:
     def joined(index: int) -> Samples:
         item, asked = inputs.item(index), queries.item(index % len(queries))
-        item = item.updated(query_mask=None).updated(**asked.tensors)
+        item = item.updated(query_mask=None, on_wall=None).updated(**asked.tensors)
         return replace(item, shape=asked.shape, mesh_file=asked.mesh_file)
 
     return Dataset(len(inputs), joined)

@@ -9,13 +9,14 @@ import numpy as np
 import torch
 
 from ..data.checks import check_values
+from ..data.places import in_places
 from ..data.samples import MASK_OF, Samples
 from ..nn.shapes import SHAREABLE
 from .arrays import Arrays
 from .gaps import mask_gaps
 from .layout import Layout
 from .plan import Plan, make_plan
-from .walls import read_wall
+from .walls import is_wall_alone, read_wall
 
 CHUNK_ELEMENTS = 2**24
 _ADVICE = "; if NaN marks places without data, train with data.gaps=any"
@@ -38,6 +39,9 @@ def assemble(arrays: Arrays, layout: Layout, n_inputs: int | None = None) -> Ite
             if layout.gaps or arrays.has_gaps:
                 samples = mask_gaps(samples)
             check_values(samples, labels, first=start, advice=_ADVICE)
+        samples = _placed(samples, layout, elsewhere=torch.nan)
+        if layout.places and has_walls and not layout.targets and is_wall_alone(arrays):
+            samples = samples.updated(on_wall=torch.ones_like(samples.tensors["on_wall"]))
 
         if names is None and not plan.has_own_times and not has_walls:
             yield samples
@@ -51,7 +55,10 @@ def assemble(arrays: Arrays, layout: Layout, n_inputs: int | None = None) -> Ite
 
 
 def read_rows(plan: Plan, rows: slice) -> tuple[Samples, Labels]:
-    """These samples as they are stored: unchecked, and with any NaN unmasked."""
+    """These samples as they are stored: unchecked, and with any NaN unmasked.
+
+    A field of the wall alone, or of the volume, is 0 elsewhere.
+    """
     tensors = {}
     labels: Labels = {}
     for name, parts in plan.parts.items():
@@ -80,7 +87,19 @@ def read_rows(plan: Plan, rows: slice) -> tuple[Samples, Labels]:
         counted=plan.times is None,
         note=plan.note,
     )
-    return samples, labels
+    return _placed(samples, plan.layout, elsewhere=0), labels
+
+
+def _placed(samples: Samples, layout: Layout, elsewhere: float) -> Samples:
+    """If some fields exist in one place only: with `on_wall`, and this value in the other."""
+    if not layout.places:
+        return samples
+    on_wall = samples.tensors.get("on_wall", torch.tensor(False))
+    on_wall = on_wall.expand(len(samples), samples.output_pos.shape[1]).contiguous()
+    if "y" in samples.tensors:
+        y = in_places(samples.y, on_wall, samples.fields, layout.places, elsewhere)
+        samples = samples.updated(y=y)
+    return samples.updated(on_wall=on_wall)
 
 
 def _is_plainly_valid(samples: Samples) -> bool:

@@ -24,7 +24,9 @@ def mask_gaps(samples: Samples) -> Samples:
 
 def gaps_in(samples: Samples, name: str) -> Tensor:
     """The points at which a tensor has NaN, (samples or 1, points)."""
-    return _by_point(samples.tensors[name].isnan()).any(-1)
+    is_nan = _by_point(samples.tensors[name].isnan())
+    # A field of the wall alone leaves no gap in the volume.
+    return is_nan.all(-1) if name == "y" and "on_wall" in samples.tensors else is_nan.any(-1)
 
 
 def with_the_same_gaps(chunks: Iterable[Samples]) -> Iterator[Samples]:

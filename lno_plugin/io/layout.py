@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal
 
+from ..data.places import VOLUME, WALL
 from . import placement
 from .arrays import TIME, TIME_DIMENSIONS, Arrays, dimensions
 from .coordinates import directions
@@ -55,6 +56,7 @@ class Layout:
     cells: bool | None = None
     blocks: Names = None
     walls: Names = None
+    places: dict[str, str] | None = None
     gaps: Literal["same", "any"] | None = None
     grid_dim: int | None = None
     endpoint: bool | None = None
@@ -69,6 +71,9 @@ class Layout:
                 raise ValueError(f"data.{option}: expected {kind.__name__}, got {value!r}")
         if self.gaps not in (None, "same", "any"):
             raise ValueError(f"data.gaps: expected same or any, got {self.gaps!r}")
+        places = self.places or {}
+        if not isinstance(places, dict) or any(p not in (WALL, VOLUME) for p in places.values()):
+            raise ValueError(f"data.places: expected {{TARGET:wall or volume}}, got {places!r}")
 
     def names(self, role: str) -> list[str]:
         """The option as a list."""

@@ -107,7 +107,10 @@ def _write_meshes(path: Path, files: dict[Path, tuple[Samples, int]], layout: La
             constants: Named = {name: np.ravel(value) for name, value in _parameters(item).items()}
             constants |= {"name": [item.name]} if item.name else {}
             constants |= {"TimeValue": [item.times[frame]]} if item.times else {}
-            write_mesh(staging / file.name, mesh, _columns(item, frame), cells, constants)
+            fields = _columns(item, frame)
+            if layout.places:  # those of the other place
+                fields = {name: own for name, own in fields.items() if not np.isnan(own).all()}
+            write_mesh(staging / file.name, mesh, fields, cells, constants)
 
 
 def _write_stacked(path: Path, items: list[Samples], layout: Layout) -> None:

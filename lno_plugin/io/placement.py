@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from ..data.places import VOLUME, WALL
 from .arrays import TIME, Arrays
 
 if TYPE_CHECKING:
@@ -18,17 +19,35 @@ def targets_are_on_cells(mesh: Mesh, targets: list[str]) -> bool:
     return any(mesh.has(name, cells=True) for name in lacking)
 
 
+def target_places(mesh: Mesh, layout: Layout) -> dict[str, str]:
+    """The targets that only the wall has, and beside them those that it lacks or holds at 0.
+
+    There are none if one place serves all targets, and the blocks that are chosen lie there.
+    """
+    cells, interior = bool(layout.cells), set(mesh.indices("interior"))
+    holders = _target_holders(mesh, layout)
+    places = {name: WALL for name, own in holders.items() if own.isdisjoint(interior)}
+    chosen = set(answered_blocks(mesh, layout))
+    if not places or layout.time_axis is not None or chosen.isdisjoint(interior):
+        return {}
+    patches = [mesh.blocks[index] for index in set.intersection(*(holders[n] for n in places))]
+    for name in [name for name in holders if name not in places]:
+        fields = [patch.field(name, cells) for patch in patches]
+        if any(field is None or not field.any() for field in fields):
+            places[name] = VOLUME
+    return places if VOLUME in places.values() or chosen - interior else {}
+
+
 def target_blocks(mesh: Mesh, layout: Layout) -> list[str] | None:
     """The names of the blocks that hold all the targets; None if that is just the interior."""
-    cells = bool(layout.cells)
-    targets = [name for name in layout.names("targets") if mesh.has(name, cells)]
-    holders = {name: _holders(mesh, name, cells) for name in targets}
+    holders, interior = _target_holders(mesh, layout), mesh.indices("interior")
+    if layout.places:
+        return _blocks_in_both_places(mesh, holders, layout.places)
     common = set(range(len(mesh.blocks))).intersection(*holders.values())
     if not common:
         where = {name: _names(mesh, sorted(indices)) for name, indices in holders.items()}
         raise ValueError(f"expected targets that share a block of the mesh, got {where}")
 
-    interior = mesh.indices("interior")
     chosen = common.intersection(interior) or common
     if layout.time_axis is not None:  # frames are fed back, so they must lie where the inputs do
         chosen |= common.intersection(_holding_any(mesh, layout.observed))
@@ -101,6 +120,24 @@ def _inputs_are_on_cells(mesh: Mesh, inputs: list[str], answered_on_cells: bool)
         if all(mesh.has(name, cells) for name in fields):
             return cells
     return True  # a mean over its corners stands well for a cell; the reverse blurs materials
+
+
+def _blocks_in_both_places(
+    mesh: Mesh, holders: dict[str, set[int]], places: dict[str, str]
+) -> list[str]:
+    """By their types if these tell, since other meshes may name them otherwise."""
+    names = []
+    for kind, blocks, other in ("interior", "interior", WALL), (WALL, "boundary", VOLUME):
+        needed = [own for name, own in holders.items() if places.get(name) != other]
+        chosen = sorted(set(mesh.indices(blocks)).intersection(*needed))
+        names += [kind] if chosen == mesh.indices(kind) else _names(mesh, chosen)
+    return names
+
+
+def _target_holders(mesh: Mesh, layout: Layout) -> dict[str, set[int]]:
+    cells = bool(layout.cells)
+    targets = [name for name in layout.names("targets") if mesh.has(name, cells)]
+    return {name: _holders(mesh, name, cells) for name in targets}
 
 
 def _holders(mesh: Mesh, name: str, cells: bool) -> set[int]:

@@ -129,6 +129,9 @@ class Plan:
         if valid is not None:
             flags = Part("the mesh's flags", None, valid.size, lambda _: valid[None])
             self._add(roles.masks[0], flags)
+        if layout.places and "targets" in roles.fields and "on_wall" in viewer.arrays:
+            view = viewer.view("query_mask", "on_wall")
+            self._add("on_wall", parts.of_mask_or_weights(view, points.shape, "on_wall"))
         return points.shape
 
     def _positions(self, roles: PointSet, viewer: Viewer, fields: list[View]) -> Positions:

@@ -12,7 +12,7 @@ from .assembly import CHUNK_ELEMENTS, read_rows
 from .gaps import gaps_in
 from .layout import Layout
 from .parts import varies_in_time
-from .placement import target_blocks
+from .placement import target_blocks, target_places
 from .plan import FEW_CHANNELS, Plan, make_plan
 from .time_units import units_of
 from .walls import find_walls
@@ -27,9 +27,14 @@ class AmbiguousMask(ValueError):
 def settle(arrays: Arrays, given: Layout) -> Layout:
     """The layout that the whole source, and any later input, is read with."""
     layout = with_targets(given.resolve(arrays), arrays)
+    if arrays.mesh and layout.places is None:
+        layout = replace(layout, places=target_places(arrays.mesh, layout))
     if arrays.mesh and layout.blocks is None:
-        layout = replace(layout, blocks=target_blocks(arrays.mesh, layout))
-        layout = replace(given, cells=layout.cells, blocks=layout.blocks).resolve(arrays)
+        blocks = target_blocks(arrays.mesh, layout)
+        layout = replace(given, cells=layout.cells, blocks=blocks, places=layout.places)
+        layout = layout.resolve(arrays)
+    if unknown := (layout.places or {}).keys() - set(layout.names("targets")):
+        raise ValueError(f"data.places: expected names of targets, got {min(unknown)!r}")
     if layout.time_units is None and not arrays.mesh:
         for name in filter(None, map(arrays.find, layout.names("times"))):
             layout = replace(layout, time_units=units_of(arrays[name]))
@@ -46,6 +51,8 @@ def settle(arrays: Arrays, given: Layout) -> Layout:
     rows = slice(0, min(plan.count, _SAMPLES_LOOKED_AT, CHUNK_ELEMENTS // plan.sample_size + 1))
     layout = _with_forcing(layout, plan, rows)
     samples, _ = read_rows(make_plan(arrays, layout), rows)
+    if layout.places and not samples.tensors["on_wall"].any():
+        raise ValueError("data.places: expected points on patches, or where `on_wall` is true")
 
     if given.mask is None and layout.mask and not _hides_only_padding(samples):
         raise AmbiguousMask(

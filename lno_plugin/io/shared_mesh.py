@@ -21,6 +21,7 @@ from .parameter_table import row_names
 ARRAYS = "mesh.npz"
 CELLS = "mesh.vtu"
 _MASKS = tuple(MASK_OF.values())
+_FLAGS = (*_MASKS, "on_wall")
 
 
 def shared_mesh(train: Dataset) -> dict[str, Tensor]:
@@ -102,11 +103,11 @@ def with_known_gaps(inputs: Dataset, run: Path) -> Dataset:
 
 
 def _common_to(train: Dataset) -> dict[str, Tensor]:
-    names = {*SHAREABLE, *_MASKS}
+    names = {*SHAREABLE, *_FLAGS}
     mesh = {name: t for name, t in train.item(0).tensors.items() if name in names}
 
     def is_same(name: str, own: Tensor) -> bool:
-        return own is mesh[name] or (name in _MASKS and torch.equal(own, mesh[name]))
+        return own is mesh[name] or (name in _FLAGS and torch.equal(own, mesh[name]))
 
     for item in train:
         own = {name: t for name, t in item.tensors.items() if name in names}

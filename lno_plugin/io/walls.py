@@ -21,7 +21,7 @@ def find_walls(arrays: Arrays, layout: Layout, n_points: int) -> list[str]:
             return []
         is_interior = layout.blocks is None or "interior" in layout.names("blocks")
         has_walls = any(block.type == WALL for block in arrays.mesh.blocks)
-        return [WALL] if is_interior and has_walls else [BOUNDARY]
+        return [WALL] if has_walls and (is_interior or layout.places) else [BOUNDARY]
     if WALL in arrays and _are_facets(arrays[WALL]):
         return [WALL]
     if TRIANGLES in arrays and not layout.query and _are_cells(arrays[TRIANGLES], n_points):
@@ -50,6 +50,15 @@ def read_wall(arrays: Arrays, layout: Layout, sample: int, pos: Any) -> Any:
             f"from 0 to {len(pos) - 1}"
         )
     return outline(pos, cells)
+
+
+def is_wall_alone(arrays: Arrays) -> bool:
+    """Whether a file is nothing but a surface in 3-D or a curve, as that of a new design."""
+    blocks = arrays.mesh.blocks if arrays.mesh else []
+    if {block.type for block in blocks} != {"interior"}:
+        return False
+    dimension = max(block.dimension for block in blocks)
+    return dimension == 1 or (dimension == 2 and not all(is_flat(b.points) for b in blocks))
 
 
 def outline(points: Any, triangles: Any) -> Any:

@@ -15,6 +15,8 @@ from .stretch import Stretch
 
 # About so many points stand for a wall, by the dimension of the domain.
 WALL_POINTS = {2: 160, 3: 512}
+# So many samples are enough to fit a view to.
+SAMPLES_FITTED = 16
 # The shares of a mesh's points that lie within each length that the features resolve.
 _SHARES = 0.02, 0.06, 0.25
 # A mesh whose points lie within this share of the spacing from its wall is that wall.
@@ -110,24 +112,34 @@ class Shape:
         if not self.view.lengths:
             return coarse
         normals = F.normalize(area_vectors(self.facets), dim=1)[self.nearest(coarse.points)[1]]
-        rows, columns = torch.triu_indices(*[normals.shape[1]] * 2)
-        return coarse._replace(normals=normals[:, rows] * normals[:, columns])
+        return coarse._replace(normals=_products(normals))
 
     def features(self, points: Tensor) -> Tensor:
         """(N, features) at points (N, coordinates). Each depends on its own position alone."""
-        points = points.double()[:, self.view.axes]
-        feet, facets = self.nearest(points)
-        if self.view.lengths:
-            return self._off_the_wall(points, feet)
+        return self._off_the_wall(points) if self.view.lengths else self._along_the_wall(points)
+
+    def wall_features(self, points: Tensor) -> Tensor:
+        """For points on the wall of a volume, which has no outside: the products of the mean
+        normal's components, and the direction in which the wall bends."""
+        parts = []
+        for own in self._along_the_wall(points).chunk(len(_SMOOTHING), dim=1):
+            normal, bend = own[:, :-1], own[:, -1:]
+            parts += [_products(normal), bend * normal]
+        return torch.cat(parts, dim=1)
+
+    def _along_the_wall(self, points: Tensor) -> Tensor:
+        feet, facets = self.nearest(points.double()[:, self.view.axes])
         normals = F.normalize(area_vectors(self.facets), dim=1)[facets]
         fine = quadrature(self.facets, self.view.spacing / 2, self.view.seen)
         size = max(_PAIRS // len(fine.points), 1)
         parts = zip(feet.split(size), normals.split(size), strict=True)
         return torch.cat([self._on_the_wall(*part, fine) for part in parts])
 
-    def _off_the_wall(self, points: Tensor, feet: Tensor) -> Tensor:
+    def _off_the_wall(self, points: Tensor) -> Tensor:
         """The distance on a log scale and fading, the nearest point, and the direction from it."""
         finest, *fading = self.view.lengths
+        points = points.double()[:, self.view.axes]
+        feet, _ = self.nearest(points)
         offsets = points - feet
         distance = offsets.norm(dim=1, keepdim=True)
         parts = [(distance / finest).asinh(), self.view.seen(feet)]
@@ -160,6 +172,11 @@ def axes_of(points: Tensor) -> list[int]:
     box = Scaler(points.shape[1])
     box.observe(points)
     return varying_axes(box)
+
+
+def _products(vectors: Tensor) -> Tensor:
+    rows, columns = torch.triu_indices(*[vectors.shape[1]] * 2)
+    return vectors[:, rows] * vectors[:, columns]
 
 
 def _some(points: Tensor) -> Tensor:

@@ -76,6 +76,7 @@ def _input_shapes(surrogate: Surrogate) -> dict[str, Shape]:
         "query_features": ("batch", "queries", channels["query_channels"]),
     }
     shapes |= {"weights": ("batch", "points")} if surrogate.needs_weights else {}
+    shapes |= {"on_wall": ("batch", "queries")} if surrogate.description.layout.places else {}
     return {name: shape for name, shape in shapes.items() if shape[-1]}
 
 

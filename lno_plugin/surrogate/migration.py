@@ -31,7 +31,7 @@ def _from_1(model: Stored) -> Stored:
     if task["name"] == "spacetime" and task["window"]:
         last_observed = task["times"][0]
         task["window_times"] = [[last_observed, last_observed]]
-    return model | {"task": task, "layout": model["layout"] | {"walls": []}}
+    return model | {"task": task, "layout": model["layout"] | {"walls": [], "places": {}}}
 
 
 _STEPS: dict[int, Callable[[Stored], Stored]] = {1: _from_1}

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from .. import tasks
 from ..data import Samples
 from ..data.checks import check_values
+from ..data.places import in_places
 from ..data.samples import SIZE_OF
 from ..data.scaling import Scaler, scaler_of, warn_if_unfamiliar
 from ..io import Layout
@@ -82,6 +83,7 @@ class Surrogate(nn.Module):
 
         A run that sees walls takes those of one sample as `wall`: facets (F, corners,
         coordinates), such as `points[triangles]`. It needs `pos` only beside input fields.
+        Fields of the wall alone are NaN, except at the queries where `on_wall` (Q,) is true.
         """
         return self.unchecked(self.batch_of(**self.inputs(x, pos, query, **keywords)))
 
@@ -184,7 +186,7 @@ class Surrogate(nn.Module):
             return {"pos": pos, "query": query} | keywords
         if not self.mesh or self.task.from_readings:
             raise ValueError("pos: expected positions, as the training samples shared none")
-        return self.mesh | ({} if query is None else {"query": query}) | keywords
+        return self.mesh | ({} if query is None else {"query": query, "on_wall": None}) | keywords
 
     def _ability(self, name: str) -> Callable[..., Any]:
         if not hasattr(self.model, name):
@@ -196,11 +198,12 @@ class Surrogate(nn.Module):
         shaped = {name: inputs[name] for name in ("pos", *inputs) if name in inputs}
         if shaped.get("query") is None:
             shaped["query"] = shaped.get("pos")
+        shaped.pop("on_wall", None)  # no argument of the operator
         check_shapes(self.description.channels, **shaped)
 
     def _scaled(self, batch: Samples) -> dict[str, Tensor]:
         dtype = next(self.model.parameters()).dtype
-        scaled = dict(batch.updated(y=None).tensors)
+        scaled = batch.updated(y=None, on_wall=None).tensors
         for name, tensor in scaled.items():
             if (key := scaler_of(name)) in self.scalers:
                 scale = self.in_unit_box if key == "pos" else self.scalers[key]
@@ -224,7 +227,11 @@ class Surrogate(nn.Module):
             )
         dtype = torch.promote_types(u.dtype, batch.output_pos.dtype)
         dtype = torch.float64 if self.scalers["y"].needs_double else dtype
-        return batch.zero_padding(self.scalers["y"].inverse(u).to(dtype))
+        y = self.scalers["y"].inverse(u).to(dtype)
+        if places := self.description.layout.places:
+            on_wall = batch.tensors.get("on_wall", y.new_zeros(1, 1))
+            y = in_places(y, on_wall, self.description.fields, places)
+        return batch.zero_padding(y)
 
 
 def _build(description: Description) -> nn.Module:
@@ -239,11 +246,15 @@ def _build(description: Description) -> nn.Module:
 
 def _batch(inputs: Mapping[str, Any], device: torch.device) -> Samples:
     """What the samples share gets a first axis of length 1."""
-    unbatched, tensors = {"pos": 2, "query": 2, "weights": 1}, {}
+    unbatched, tensors = {"pos": 2, "query": 2, "weights": 1, "on_wall": 1}, {}
     for name, value in inputs.items():
         if (tensor := as_tensor(value, device)) is not None:
             tensors[name] = tensor[None] if tensor.ndim == unbatched.get(name) else tensor
-    return Samples(tensors)
+    batch = Samples(tensors)
+    on_wall = tensors.get("on_wall")
+    if on_wall is not None and on_wall.shape[1:] != batch.output_pos.shape[1:2]:
+        raise ValueError(f"on_wall: expected a flag for each query, got {(*on_wall.shape,)}")
+    return batch
 
 
 def as_tensor(value: Any, device: torch.device) -> Tensor | None:

@@ -60,7 +60,9 @@ def _read_mesh(path: Path) -> dict[str, Tensor]:
         if "mask" in arrays or "query_mask" in arrays:  # a call brings its own points and mask
             return {}
         mesh = {name: torch.from_numpy(array[...]) for name, array in arrays.items()}
-    return {name: t.flatten(0, -1 if name == "weights" else -2)[None] for name, t in mesh.items()}
+    return {
+        name: t.flatten(0, -2 if name in ("pos", "query") else -1)[None] for name, t in mesh.items()
+    }
 
 
 def _read_model(path: Path) -> tuple[int, Any]:

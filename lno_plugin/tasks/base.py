@@ -35,7 +35,7 @@ class Task:
     from_readings: ClassVar[bool] = False
 
     # For options of the data that are not given.
-    data_defaults: ClassVar[dict[str, Any]] = {"walls": []}
+    data_defaults: ClassVar[dict[str, Any]] = {"walls": [], "places": {}}
 
     def __post_init__(self) -> None:
         for option in fields(self):

@@ -13,10 +13,8 @@ from ..data import Dataset, Samples
 from ..data.dataset import store
 from ..data.picking import with_queries
 from ..shapes import ShapeView, Stretch
-from ..shapes.view import WALL_POINTS, Shape, axes_of
+from ..shapes.view import SAMPLES_FITTED, WALL_POINTS, Shape, axes_of
 from .base import FITTED, Task
-
-_SAMPLES_FITTED = 16
 
 
 @dataclass(frozen=True)
@@ -29,6 +27,7 @@ class Steady(Task):
     Attributes:
         view: The fields of the `ShapeView`, if the walls differ.
         asks_anywhere: If not, the model gets only the sample's own points, with those features.
+        has_wall_fields: Whether some queries lie on the wall of a volume, and get its direction.
     """
 
     name: ClassVar[str] = "steady"
@@ -36,6 +35,7 @@ class Steady(Task):
 
     view: dict[str, Any] | None = field(default=None, metadata=FITTED)
     asks_anywhere: bool = field(default=True, metadata=FITTED)
+    has_wall_fields: bool = field(default=False, metadata=FITTED)
 
     @cached_property
     def shape_view(self) -> ShapeView | None:
@@ -53,13 +53,13 @@ class Steady(Task):
         first = train.item(0)
         if first.wall is None or all(np.array_equal(item.wall, first.wall) for item in train):
             return self
-        some = train.subset(range(0, len(train), max(len(train) // _SAMPLES_FITTED, 1)))
-        points = [with_queries(item).values("query") for item in some]
+        some = train.subset(range(0, len(train), max(len(train) // SAMPLES_FITTED, 1)))
+        points = [_off_the_wall(item) for item in some]
         dimension = len(axes_of(torch.cat(points)))
         if dimension not in WALL_POINTS or first.wall.shape[1] < dimension:
             return self
         view = ShapeView.fit([torch.as_tensor(item.wall) for item in some], points)
-        return replace(self, view=asdict(view))
+        return replace(self, view=asdict(view), has_wall_fields="on_wall" in first.tensors)
 
     def at_own_points(self) -> Self:
         return replace(self, asks_anywhere=False)
@@ -78,9 +78,9 @@ class Steady(Task):
             raise ValueError(f"{item.origin or 'wall'}: expected walls, as in training, got none")
         shape = self.shape_view.of(torch.as_tensor(item.wall))
         if not self.asks_anywhere:
-            return item.updated(x=_with_features(shape, item, "pos", "x"))
+            return item.updated(x=self._with_features(shape, item, "x"))
         item = with_queries(item)
-        item = item.updated(query_features=_with_features(shape, item, "query", "query_features"))
+        item = item.updated(query_features=self._with_features(shape, item, "query_features"))
         if "x" in item.tensors:
             return _with_wall_and_inputs(shape, item)
         return _with_wall(shape, item)
@@ -92,13 +92,26 @@ class Steady(Task):
     def examples(self, data: Dataset) -> Dataset:
         return self.cases(data)
 
+    def _with_features(self, shape: Shape, item: Samples, known: str) -> Tensor:
+        """The tensor `known`, if the sample has it, and the wall's features at its points."""
+        pos = item.tensors["pos" if known == "x" else "query"][0].nan_to_num(0, 0, 0)
+        features = shape.features(pos)
+        if self.has_wall_fields:
+            on_wall = item.tensors.get("on_wall", torch.zeros(1, len(pos)))[0] != 0
+            along = shape.wall_features(pos[on_wall])
+            along = along.new_zeros(len(pos), along.shape[1]).index_put((on_wall,), along)
+            features = torch.cat([features, along], dim=1)
+        features = features[None].to(torch.promote_types(pos.dtype, torch.float32))
+        return torch.cat([item.tensors[known], features], -1) if known in item.tensors else features
 
-def _with_features(shape: Shape, item: Samples, at: str, known: str) -> Tensor:
-    """The tensor `known`, if the sample has it, and the wall's features at the positions `at`."""
-    pos = item.tensors[at]
-    features = shape.features(pos[0].nan_to_num(0, 0, 0))
-    features = features[None].to(torch.promote_types(pos.dtype, torch.float32))
-    return torch.cat([item.tensors[known], features], dim=-1) if known in item.tensors else features
+
+def _off_the_wall(item: Samples) -> Tensor:
+    """The positions of its targets, without those that it says are on the wall."""
+    item = with_queries(item)
+    if (on_wall := item.tensors.get("on_wall")) is None:
+        return item.values("query")
+    real = item.output_mask
+    return item.output_pos[~on_wall if real is None else real & ~on_wall]
 
 
 def _with_wall(shape: Shape, item: Samples) -> Samples:

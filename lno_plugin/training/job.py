@@ -196,7 +196,8 @@ class Job:
     def _checkpoint(self) -> None:
         self._add_up_losses()
         with torch.no_grad():  # weights can be finite, and yet too large to answer with
-            answers = self.surrogate.eval().predict(self.batches.typical())
+            batch = self.batches.typical()
+            answers = batch.zero_padding(self.surrogate.eval().predict(batch))
         self.surrogate.train()
         self._expect_finite(answers.sum(dtype=torch.float64).item())
         if self._path and self.ranks.rank == 0:

@@ -53,7 +53,10 @@ def test_a_field_of_the_wall_is_learnt_on_the_wall(heated, layout, expected):
 @pytest.mark.parametrize(
     ("layout", "message"),
     [
-        ({"targets": ["k", "flux"]}, r"share a block.*'k': \['Internal'\], 'flux': \['hot'\]"),
+        (
+            {"targets": ["k", "flux"], "places": {}},
+            r"share a block.*'k': \['Internal'\], 'flux': \['hot'\]",
+        ),
         ({"targets": "T", "inputs": "T"}, "got the solution as both"),
         ({"targets": "T", "blocks": "inlet"}, r"'inlet', found .*Boundary/hot \(patch\)"),
     ],

@@ -136,6 +136,8 @@ class Selection:
         for name, recipe in computed.items():
             recipes.setdefault(name, recipe)  # the file's own keep their names
             recipes[f"mesh_{name}"] = recipe
+        if any(block.type != INTERIOR for block in last):
+            recipes["on_wall"] = self._on_wall
         if "pos" in recipes:
             recipes["file_pos"] = recipes["pos"]
         recipes["pos"] = self._positions
@@ -204,6 +206,9 @@ class Selection:
 
     def _normals(self) -> Any:
         return _joined([geometry.normals(block, self.cells) for block in self.blocks()])
+
+    def _on_wall(self) -> Any:
+        return _joined([np.full(b.count(self.cells), b.type != INTERIOR) for b in self.blocks()])
 
     def _times(self) -> Any:
         times: list[Any] = self.mesh.times or [self.mesh.last_time]

@@ -20,6 +20,7 @@ def wall_of(mesh: Mesh, layout: Layout) -> Any:
     names = layout.names("walls")
     if names == [BOUNDARY]:
         blocks = [mesh.blocks[index] for index in answered_blocks(mesh, layout)]
+        blocks = [block for block in blocks if block.type == INTERIOR] or blocks
         is_slab = any(block.is_formal for block in mesh.blocks) and _dimension(blocks) == 3
         patches = [mesh.blocks[index] for index in mesh.indices(BOUNDARY)]
         return _facets(patches if is_slab and patches else blocks)
