@@ -17,7 +17,7 @@ def rows_of_files(table: Path, files: list[Path]) -> list[dict[str, Any]]:
     """Each file's row, by column, as arrays of one value. A case's folder counts as a file."""
     _, columns = _matched(table, files)
     return [
-        {name: column[row : row + 1] for name, column in columns.items()}
+        {name: _parsed(name, column[row : row + 1]) for name, column in columns.items()}
         for row in range(len(files))
     ]
 
@@ -46,13 +46,15 @@ def _matched(table: Path, files: list[Path]) -> tuple[str, Columns]:
     values, text = _read(table), _read(table, as_text=True)
     with reading(table):
         key, rows = match_rows(text, files)
-    columns = {name: column[rows] for name, column in values.items()}
-    # Text in the rows of no file, such as `failed` for a run, does not count.
-    for name, column in columns.items():
-        if column.dtype.kind == "U" and not is_label(name):
-            with suppress(ValueError):
-                columns[name] = column.astype(float)
-    return key, columns
+    return key, {name: _parsed(name, column[rows]) for name, column in values.items()}
+
+
+def _parsed(name: str, cells: Any) -> Any:
+    """Text in a column's other rows, such as `failed` for a run, does not count."""
+    if cells.dtype.kind == "U" and not is_label(name):
+        with suppress(ValueError):
+            return cells.astype(float)
+    return cells
 
 
 def _read(table: Path, as_text: bool = False) -> Columns:

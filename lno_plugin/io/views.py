@@ -15,6 +15,7 @@ _HINTS = {
     "weights": "; weights come from a mesh's cells, or from an array of that name",
     "normals": "; normals come from the cells of a surface mesh",
 }
+_BRACKETS = "; if brackets mean a negative number, write it with a minus sign"
 
 
 class Misfit(ValueError):
@@ -243,5 +244,6 @@ def _describe(array: Any) -> str:
             try:
                 cells.astype(float)
             except ValueError:
-                return f"the text {', '.join(cells)!r} in row {row}"
+                hint = _BRACKETS if any(cell.startswith("(") for cell in cells) else ""
+                return f"the text {', '.join(cells)!r} in row {row}{hint}"
     return str(array.dtype)

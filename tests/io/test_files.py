@@ -181,6 +181,13 @@ def test_each_file_needs_exactly_one_row(cases, names, message):
         train_on(cases, f"data.table={cases}/runs.csv", "data.params=[Re]")
 
 
+def test_text_among_the_parameters_is_named_with_its_file(cases):
+    rows = "".join(f"case_{n},{'high' if n == 3 else n}\n" for n in (1, 2, 3, 10, 11))
+    (cases / "runs.csv").write_text("name,Re\nUnits,-\n" + rows)
+    with pytest.raises(ValueError, match=r"case_3\.npz: Re: expected numbers, got the text 'high'"):
+        train_on(cases, f"data.table={cases}/runs.csv", "data.params=[Re]")
+
+
 @pytest.mark.parametrize(
     ("arrays", "message"),
     [

@@ -55,6 +55,13 @@ def read(tmp_path, text):
         CLEAN.replace(",", ", "),
         CLEAN.replace("\n", ",\n"),
         CLEAN.replace("-2", "−2"),
+        CLEAN.replace("-2", "(2)"),
+        GERMAN.replace("-2", "(2,00)"),
+        CLEAN.replace("-2", "2.0-"),
+        CLEAN.replace("-2", "－２").replace("0.5,1,", "０．５,１,"),
+        CLEAN.replace("\n", "\nmm,mm,kg m^-2 s⁻¹\n", 1),
+        CLEAN.replace("\n", "\n,,W/(m²·K)\n", 1),
+        "Monday\n" + GERMAN.replace("\n", "\n-;(ell);[knots]\n\n", 1),
         "Results of run 7, final\n\n" + CLEAN,
         "Results;;\nRun;7;\n;;\n" + GERMAN,
         "sep=;\n" + GERMAN,
@@ -105,7 +112,11 @@ def test_tables_as_people_save_them_read_alike(tmp_path, text):
         (CLEAN.replace("-2", "#DIV/0!"), "pos: .* the text '#DIV/0!, 0.125' in row 2"),
         (CLEAN[:-8], r"u \(m/s\): expected finite values"),
         (CLEAN.replace(",4\n", ",4,5\n"), "expected the columns .* got more in row 2"),
-        (CLEAN.replace("\n", "\nm,m,m/s\n", 1), "expected one row of names"),
+        (CLEAN.replace("\n", "\nm,m,speed\n", 1), "expected one row of names"),
+        (CLEAN.replace("\n", "\n1,-,-\n", 1), "expected one row of names"),
+        (CLEAN.replace("\n3,", "\n(3),"), r"text '\(3\), 4.0' in row 3; if brackets mean"),
+        ('x,y,u (m/s)\n1,2,"(1,2)"\n3,4,"(3,4)"\n', r"text '\(1,2\)' in row 1"),
+        ("x;y;u (m/s)\n1;2;0\n3;4;(1 200 300)\n", r"text '\(1 200 300\)' in row 2"),
         (CLEAN.replace("y", "x"), "'x' more than once"),
         (CLEAN.replace("u (m/s)", "p"), r"found \['p', 'pos', 'x', 'y'\]"),
         (COMSOL.rpartition("\n3")[0], "the 3 rows that the header states, got 2"),
@@ -114,6 +125,11 @@ def test_tables_as_people_save_them_read_alike(tmp_path, text):
 def test_what_is_ambiguous_or_broken_is_named(tmp_path, text, message):
     with pytest.raises(ValueError, match=message):
         read(tmp_path, text)
+
+
+def test_a_first_row_in_brackets_is_no_row_of_units(tmp_path):
+    text = "x,y,u (m/s)\n(0.5),(1),(.25)\n1,2,3\n"
+    assert read(tmp_path, text) == [[-0.5, -1, -0.25], [1, 2, 3]]
 
 
 def test_written_names_stay_text_in_a_spreadsheet(tmp_path):

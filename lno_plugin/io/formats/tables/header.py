@@ -5,6 +5,7 @@ from itertools import islice, zip_longest
 from typing import NamedTuple
 
 from .lines import LINE, SPACES, is_blank, is_comment, split
+from .names import is_unit
 from .numbers import is_missing, is_number
 
 _MAX_TITLE_LINES = 200
@@ -50,6 +51,11 @@ class Form:
         numbers = sum(map(is_number, present))
         return numbers, len(present) - numbers
 
+    def has_units(self, cells: list[str]) -> bool:
+        """Whether a line has units and nothing else in the columns with numbers."""
+        present = [cell for i, cell in enumerate(cells) if i in self.numeric and cell]
+        return bool(present) and all(map(is_unit, present))
+
     def is_full(self, cells: list[str]) -> bool:
         """A title fills fewer cells than a row does; a header may leave one out, for an index."""
         has_index = self._filled > 2 or cells[0] == ""
@@ -64,12 +70,13 @@ class Form:
 def find_header(text: str, form: Form) -> Header:
     """The last line of words above the first row of numbers, or else the comment above that row.
 
-    A table that starts with its numbers has the columns `column_0`, `column_1`, ...
+    A row of units below it is passed over. A table that starts with its numbers has the columns
+    `column_0`, `column_1`, ...
     """
-    headings, first_row = _read_to_first_row(text, form)
+    headings, start, first_row = _read_to_first_row(text, form)
     if headings and (names := _as_names(headings[-1][0], form)):
         _refuse_second_header(headings, form)
-        return Header(names, headings[-1].end())
+        return Header(names, start)
     if first_row is None:
         raise ValueError(f"expected a header of {form.width} names and rows below it, got none")
 
@@ -83,27 +90,30 @@ def find_header(text: str, form: Form) -> Header:
     )
 
 
-def _read_to_first_row(text: str, form: Form) -> tuple[list[Line], Line | None]:
-    """The lines that could be the header, and the row that follows them."""
+def _read_to_first_row(text: str, form: Form) -> tuple[list[Line], int, Line | None]:
+    """The lines that could be the header, where they end with any units, and the first row."""
     lines = (line for line in LINE.finditer(text) if not is_comment(line[0]))
     headings: list[Line] = []
-    first_with_numbers = None
+    end, first_with_numbers = 0, None
     for line in islice(lines, _MAX_TITLE_LINES):
         if is_blank(line[0]):
             continue
         cells = split(line[0], form.separator)
         if not form.numeric and form.is_full(cells):
-            return [line], None
+            return [line], line.end(), None
         numbers, words = form.count(cells)
-        if words > numbers and form.is_full(cells):
+        if headings and not numbers and form.has_units(cells):
+            end = line.end()
+        elif words > numbers and form.is_full(cells):
             headings.append(line)
+            end = line.end()
         elif numbers:
             # Above any heading, a line with a word in it may be a title, such as `Run,7`.
             is_only_numbers = all(is_number(cell) or is_missing(cell) for cell in cells)
             if headings or (is_only_numbers and form.is_full(cells)):
-                return headings, line
+                return headings, end, line
             first_with_numbers = first_with_numbers or line
-    return headings, first_with_numbers
+    return headings, end, first_with_numbers
 
 
 def _as_names(line: str, form: Form) -> list[str] | None:
@@ -119,12 +129,15 @@ def _as_names(line: str, form: Form) -> list[str] | None:
 
 
 def _refuse_second_header(headings: list[Line], form: Form) -> None:
-    """A row of units, or of text, between the names and the numbers would pass for the names."""
+    """A row of text between the names and the numbers would pass for the names."""
     if len(headings) < 2 or form.separator == SPACES:
         return
     upper, lower = (split(line[0], form.separator) for line in headings[-2:])
     if len(upper) == len(lower) > 2 and all(upper):
-        raise ValueError(f"expected one row of names and then numbers, got {lower} below {upper}")
+        raise ValueError(
+            f"expected one row of names and then numbers, got {lower} below {upper}; "
+            "if those are units, put them in square brackets"
+        )
 
 
 def _used_width(cells: list[str]) -> int:

@@ -7,6 +7,12 @@ from functools import cache
 from .table import Columns
 
 _WITH_UNIT = re.compile(r"(.+?) ?[(\[]([^()\[\]]*)[)\]]")
+_SYMBOL = (
+    r"(?:[GMkhcdmµμun]?(?:m|g|s|K|N|Nm|Pa|J|W|V|A|Hz|S|[lL]|mol|bar|rad)"
+    r"|(?:°|deg ?)?[CF]|°|deg(?:rees?)?|%|sec|min|h|rpm|ppm|dB|atm|[pk]si|in|ft|lb[fm]?)"
+)
+_FACTOR = rf"\(?{_SYMBOL}(?:\^?-?\d|⁻?[¹²³])?\)?"
+_UNIT = re.compile(rf"[-–]|\[.*\]|\((?![\d.,]).*\)|(?:1/)?{_FACTOR}(?:[ /*·.]{_FACTOR})*")
 _NUMBER = r"(?:id|no\.?|nr\.?|num|number|nummer|index|idx|#)"
 _CASE = r"(?:sample|case|run|simulation|sim|trajectory|design|design[ _]?points?)"
 _SAMPLE = re.compile(rf"{_CASE}(?:[ _-]?(?:name|{_NUMBER}))?", re.I)
@@ -32,6 +38,11 @@ def split_unit(name: str) -> tuple[str, str]:
 def without_unit(name: str) -> str:
     """`X [ m ]` gives `X`."""
     return split_unit(name)[0]
+
+
+def is_unit(cell: str) -> bool:
+    """Whether the cell is a unit such as `m/s` or `[any]`, or the dash that stands for none."""
+    return _UNIT.fullmatch(cell) is not None
 
 
 @cache

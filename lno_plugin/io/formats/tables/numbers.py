@@ -1,6 +1,7 @@
 """Numbers as people write them: `1234.5`, `1,234.5`, `1234,5`, `1.234,5` or `1 234,5`.
 
 A cell such as `1.000` reads both ways. The other cells decide which mark is the decimal one.
+They also decide whether `(1.5)` is an accountant's negative.
 """
 
 import re
@@ -20,20 +21,24 @@ _MISSING = {"", "nan", "-nan", "na", "n/a", "#n/a", "null", "none"}
 def _grammar(mark: str) -> re.Pattern[str]:
     grouped = rf"[1-9]\d{{0,2}}(?:[{_OTHER[mark]}{_BETWEEN_THOUSANDS}]\d{{3}})+"
     digits = rf"(?:\d+|{grouped})(?:[{mark}]\d*)?|[{mark}]\d+"
-    return re.compile(rf"[-+−]?(?:(?:{digits})(?:[ed][-+−]?\d+)?|inf|infinity)", re.I)
+    size = rf"(?:(?:{digits})(?:[ed][-+−]?\d+)?|inf|infinity)"
+    # Between brackets, spaces would part a vector's components.
+    return re.compile(rf"[-+−]?{size}|{size}[-−]|\((?!.* ){size}\)", re.I)
 
 
 _NUMBER = {mark: _grammar(mark) for mark in (POINT, COMMA)}
 # The spelling that Python reads; Fortran writes `1.5D-3`.
 _TO_PYTHON = {
-    mark: str.maketrans(f"{mark}−dD", ".-ee", _OTHER[mark] + _BETWEEN_THOUSANDS)
+    mark: str.maketrans(f"{mark}−(dD", ".--ee", f"){_OTHER[mark]}{_BETWEEN_THOUSANDS}")
     for mark in (POINT, COMMA)
 }
 _COMPLEX = re.compile(r"[-+]?[\d.][\d.eE+-]*[ij]")
+_FROM_FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)}
 
 
 def is_number(cell: str) -> bool:
     """Whether the cell is a number with either decimal mark."""
+    cell = cell if cell.isascii() else cell.translate(_FROM_FULL_WIDTH)
     return bool(
         _NUMBER[POINT].fullmatch(cell) or _NUMBER[COMMA].fullmatch(cell) or _COMPLEX.fullmatch(cell)
     )
@@ -71,7 +76,7 @@ def to_numbers(columns: Columns, known_marks: set[str], separator: str) -> Colum
 def _distinct_cells(column: Any) -> tuple[Any, list[str]]:
     """Each row's index into the distinct cells, and those."""
     rows, cells = pd.factorize(np.where(pd.isna(column), "", column))
-    return rows, [str(cell).strip() for cell in cells.tolist()]
+    return rows, [str(cell).strip().translate(_FROM_FULL_WIDTH) for cell in cells.tolist()]
 
 
 def _decimal_mark(
@@ -100,13 +105,21 @@ def _decimal_mark(
     return POINT
 
 
+def _brackets_are_signs(cells: list[str]) -> bool:
+    """Beside minus signs they mark something else, and a column of `(1,2)` alone may hold pairs."""
+    has_minus = any(cell[0] in "-−" or cell[-1] in "-−" for cell in cells if len(cell) > 1)
+    return not has_minus and any(cell[:1] != "(" and is_number(cell) for cell in cells)
+
+
 def _convert(cells: list[str], mark: str) -> Any:
     """Numbers among text are respelled too, so that a message can point to the text."""
     plain = []
     kind: type[float | complex] = float
+    brackets_are_signs = _brackets_are_signs(cells)
     for cell in cells:
-        if _NUMBER[mark].fullmatch(cell):
-            plain.append(cell.translate(_TO_PYTHON[mark]))
+        if _NUMBER[mark].fullmatch(cell) and (brackets_are_signs or cell[0] != "("):
+            number = cell.translate(_TO_PYTHON[mark])
+            plain.append(f"-{number[:-1]}" if number[-1] == "-" else number)
         elif _COMPLEX.fullmatch(cell):
             plain.append(cell.replace("i", "j"))
             kind = complex
