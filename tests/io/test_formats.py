@@ -1,4 +1,5 @@
 import os
+from zipfile import ZipFile
 
 import numpy as np
 import pytest
@@ -7,6 +8,7 @@ import scipy.io
 import torch
 import xarray
 
+from lno_plugin.io.arrays import reading
 from lno_plugin.io.formats import open_arrays, write_arrays
 from tests.helpers import counting, ramps, read_all
 
@@ -37,6 +39,36 @@ def test_containers_keep_their_arrays(tmp_path, suffix):
     arrays = ramps() | {"group/p": np.arange(3.0)}
     write_arrays(tmp_path / f"a{suffix}", arrays)
     np.testing.assert_equal(read_all(tmp_path / f"a{suffix}"), arrays)
+
+
+@pytest.mark.parametrize("write", [np.savez, np.savez_compressed])
+def test_an_npz_file_is_read_as_numpy_reads_it(tmp_path, write):
+    arrays = {
+        "fortran": np.asfortranarray(counting(2, 3, 4)),
+        "big_endian": counting(2, 3).astype(">f4"),
+        "scalar": np.array(2.5),
+        "empty": np.zeros((0, 3)),
+        "long": counting(100_000),
+        "text": np.array(["a", "Größe"]),
+    }
+    write(tmp_path / "a.npz", **arrays)
+    np.testing.assert_equal(read_all(tmp_path / "a.npz"), arrays)
+
+
+def test_a_changed_byte_in_an_npz_file_is_noticed(tmp_path):
+    path = tmp_path / "a.npz"
+    np.savez(path, y=np.arange(9000.0))
+    path.write_bytes(path.read_bytes().replace(np.float64(8e3).tobytes(), bytes(8)))
+    with pytest.raises(ValueError, match="CRC"), reading(path):
+        read_all(path)
+
+
+def test_an_npz_array_must_be_as_long_as_its_header_says(tmp_path):
+    np.save(tmp_path / "y.npy", np.arange(9.0))
+    with ZipFile(tmp_path / "a.npz", "w") as archive:
+        archive.writestr("y.npy", (tmp_path / "y.npy").read_bytes()[:-8])
+    with pytest.raises(ValueError, match=r"expected \(9,\), got fewer values"):
+        read_all(tmp_path / "a.npz")
 
 
 @pytest.mark.parametrize("share", [0, 0.3, 0.6, 0.95])
