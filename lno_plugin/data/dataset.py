@@ -103,7 +103,8 @@ def store(chunks: Iterable[Samples]) -> Dataset:
 
 
 def _same(a: Tensor, b: Tensor) -> bool:
-    return a.shape == b.shape and (a.data_ptr() == b.data_ptr() or torch.equal(a, b))
+    """Through NumPy, since torch's threads would go on spinning on the cores that read files."""
+    return a.shape == b.shape and (a.data_ptr() == b.data_ptr() or np.array_equal(a, b))
 
 
 def _append(file: IO[bytes], tensor: Tensor) -> _Stored:

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import copyreg
 import gc
-import math
 import mmap
 import os
 import pickle
 import signal
 import socket
+import time
 import traceback
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
@@ -22,8 +22,9 @@ from torch import Tensor
 R = TypeVar("R")
 
 _MAX_WORKERS = 8
-_LONGEST_RUN = 64
-_BUFFER_BYTES = 2**23
+_AHEAD_BYTES = 2**21
+# Waking the parent takes as long as a small job, so their results are sent together.
+_GATHERED_BYTES, _GATHERED_SECONDS = 2**20, 0.01
 
 
 def _as_bytes(tensor: Tensor) -> tuple[Any, ...]:
@@ -50,47 +51,45 @@ class Crash(Exception):
 def in_workers(job: Callable[[int], Iterable[R]], count: int) -> Iterator[tuple[int, R]]:
     """The results of `job(0)`, `job(1)`, ... in order, each with its job's index.
 
-    Workers take turns at runs of jobs, and get only a few megabytes ahead. Where there is no fork,
-    the jobs run here.
+    Workers take turns, and get only a few megabytes ahead. Where there is no fork, the jobs
+    run here.
     """
     if not hasattr(os, "fork"):
         yield from ((index, result) for index in range(count) for result in job(index))
         return
     n_workers = min(count, _cores(), _MAX_WORKERS)
-    length = min(math.ceil(count / (4 * n_workers)), _LONGEST_RUN)
-    runs = [range(start, min(start + length, count)) for start in range(0, count, length)]
     with ExitStack() as stack:
         workers: list[_Worker] = []
         for number in range(n_workers):
-            workers.append(_Worker(job, runs[number::n_workers], others=workers))
+            workers.append(_Worker(job, range(number, count, n_workers), others=workers))
             stack.callback(workers[-1].end)
-        for number in range(len(runs)):
-            yield from workers[number % n_workers].next_run()
+        for index in range(count):
+            yield from workers[index % n_workers].results(index)
 
 
 class _Worker:
     def __init__(
-        self, job: Callable[[int], Iterable[Any]], runs: list[range], others: list[_Worker]
+        self, job: Callable[[int], Iterable[Any]], indices: range, others: list[_Worker]
     ) -> None:
         # The job at hand, in memory that both processes see.
         self._current = memoryview(mmap.mmap(-1, 8)).cast("q")
         ours, theirs = socket.socketpair()
         with ours, theirs:
-            self._pipe = ours.makefile("rb", _BUFFER_BYTES // 64)
+            theirs.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _AHEAD_BYTES)
+            self._pipe = ours.makefile("rb")
             self._process = os.fork()
             if not self._process:
                 ours.close()  # so that it ends if its parent is killed
                 for worker in (*others, self):
                     worker._pipe.close()
-                self._serve(job, runs, theirs.makefile("wb", _BUFFER_BYTES))
+                self._serve(job, indices, theirs.makefile("wb", _GATHERED_BYTES))
 
-    def next_run(self) -> Iterator[tuple[int, Any]]:
+    def results(self, index: int) -> Iterator[tuple[int, Any]]:
         try:
             while message := pickle.load(self._pipe):
-                index, content = message
-                if index is None:
-                    error, trace = content
-                    raise error from RuntimeError(f"in a worker:\n{trace}")
+                content, trace = message
+                if trace:
+                    raise content from RuntimeError(f"in a worker:\n{trace}")
                 yield index, content
         except (EOFError, pickle.UnpicklingError):
             raise Crash(self._current[0]) from None
@@ -100,8 +99,8 @@ class _Worker:
         os.waitpid(self._process, 0)
         self._pipe.close()
 
-    def _serve(self, job: Callable[[int], Iterable[Any]], runs: list[range], pipe: Any) -> NoReturn:
-        """Sends (index, result), None after each run, and (None, error) if a job raises."""
+    def _serve(self, job: Callable[[int], Iterable[Any]], indices: range, pipe: Any) -> NoReturn:
+        """Sends (result, ""), None after each job, and (error, its trace) if a job raises."""
 
         def send(message: Any) -> None:
             pickler = pickle.Pickler(pipe, pickle.HIGHEST_PROTOCOL)
@@ -110,15 +109,17 @@ class _Worker:
 
         try:
             _detach()
-            for run in runs:
-                for index in run:
-                    self._current[0] = index
-                    for result in job(index):
-                        send((index, result))
+            due = 0.0
+            for index in indices:
+                self._current[0] = index
+                for result in job(index):
+                    send((result, ""))
                 send(None)
-                pipe.flush()
+                if time.monotonic() > due or index == indices[-1]:
+                    pipe.flush()
+                    due = time.monotonic() + _GATHERED_SECONDS
         except Exception as error:
-            send((None, (error, traceback.format_exc())))
+            send((error, traceback.format_exc()))
             pipe.flush()
         finally:
             os._exit(0)
