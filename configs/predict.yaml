@@ -6,5 +6,6 @@ query: null         # a mesh, table or arrays to answer at; by default the input
 grid: null          # or a regular grid over the training domain, such as [512,512]
 steps: null         # for a task in time: frames to predict; by default as in training
 output: ???         # .vtu, .vtp, .vtk, .npz, .pt, .h5 or .csv
+picture: null       # a .png, .pdf or .svg file for a picture of the first answer
 overwrite: false    # replace existing output
 device: auto        # auto, cpu or cuda

@@ -14,3 +14,7 @@ def main(arguments: list[str]) -> None:
     data = Data.from_config(config.pop("data"))
     pattern = {key: value for key, value in config.pop("task").items() if value is not None}
     print(format_metrics(evaluate(data=data, pattern=pattern, **config)))
+    if config["fields"]:
+        print(f"Fields: {config['fields']}")
+    if config["picture"]:
+        print(f"Figure: {config['picture']}")

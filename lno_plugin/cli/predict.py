@@ -10,6 +10,6 @@ def main(arguments: list[str]) -> None:
     print(f"Wrote {', '.join(first.fields)} to {files[0]}{more}")
     if picture:
         print(f"Figure: {picture}")
-    elif first.y.numel() == len(first.fields):
+    if first.y.numel() == len(first.fields):
         for name, value in zip(first.fields, first.y.flatten(), strict=True):
             print(f"  {name} = {value:.5g}")

@@ -24,17 +24,21 @@ Named = dict[str, Any]
 MESH_SUFFIXES = (".vtu", ".vtp", ".vtk")
 
 
-def check_output(path: Path, overwrite: bool) -> None:
+def check_output(path: Path, overwrite: bool, option: str = "output") -> None:
     """Refuses an output that `write_outputs` could not write, before anything is computed."""
     by_suffix(_writers(), path)
     if path.suffix.lower() in MESH_SUFFIXES:
         require("pyvista", "mesh")
+    check_writable(path, overwrite, option)
+
+
+def check_writable(path: Path, overwrite: bool, option: str) -> None:
     if path.is_dir():
-        raise IsADirectoryError(f"output: expected a file's name, but {path} is a folder")
-    check_free(path, overwrite)
+        raise IsADirectoryError(f"{option}: expected a file's name, but {path} is a folder")
+    check_free(path, overwrite, option)
     folder = next(parent for parent in path.absolute().parents if parent.exists())
     if not folder.is_dir() or not os.access(folder, os.W_OK):
-        raise PermissionError(f"output: cannot write into {folder}")
+        raise PermissionError(f"{option}: cannot write into {folder}")
 
 
 def write_outputs(

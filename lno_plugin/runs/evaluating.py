@@ -1,8 +1,8 @@
 """`evaluate`: a run's errors on its own test data, or on other data."""
 
+import dataclasses
 from collections.abc import Mapping
 from copy import deepcopy
-from dataclasses import fields
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,10 @@ from ..datasets.catalogue import Data, dataset
 from ..datasets.holdout import HoldOut
 from ..datasets.identity import digest
 from ..datasets.splits import Uses, divide
-from ..evaluation.scoring import Metrics, check_fit, score
+from ..evaluation.fields import compared
+from ..evaluation.scoring import Metrics, check_fit, main_split, score
+from ..io.outputs import check_output, write_outputs
+from ..reports.pictures.files import check_picture
 from ..support.atomic import write_json
 from ..training.settings import choose_device
 from .run import AnyRun, Run, as_run
@@ -24,6 +27,9 @@ def evaluate(
     *,
     pattern: Mapping[str, Any] | None = None,
     output: str | PathLike[str] | None = None,
+    fields: str | PathLike[str] | None = None,
+    picture: str | PathLike[str] | None = None,
+    overwrite: bool = False,
     device: str = "auto",
     **options: Any,
 ) -> Metrics:
@@ -36,11 +42,17 @@ def evaluate(
         data: Test data in any form that `train` takes; by default the run's own.
         pattern: For a `Sensors` task, other sensors than in training, such as {"share": 0.01}.
         output: A new JSON file for the errors.
+        fields: A file, as for `predict`, with each test sample's truth, prediction and error.
+        picture: A .png, .pdf or .svg file for a picture of the worst test sample.
         **options: Changes to the data, such as `resolution=85`.
     """
-    path = Path(output).expanduser() if output else None
-    if path and path.exists():
+    path, written, drawn = (Path(p).expanduser() if p else None for p in (output, fields, picture))
+    if path and path.exists() and not overwrite:
         raise FileExistsError(f"output: expected a new file, but {path} exists")
+    if written:
+        check_output(written, overwrite, "fields")
+    if drawn:
+        check_picture(drawn, overwrite)
     run = as_run(run)
     surrogate = deepcopy(run.model).to(choose_device(device))
     if pattern:
@@ -52,7 +64,16 @@ def evaluate(
 
     samples = _samples(run, data.changed(options).filled(surrogate.description.layout.inherited()))
     check_fit(surrogate, samples)
-    metrics, _ = score(surrogate, run.mean, samples)
+    metrics, errors = score(surrogate, run.mean, samples)
+    split = main_split(samples)
+    if written:
+        layout = surrogate.description.layout
+        write_outputs(written, compared(surrogate, samples[split]), layout, overwrite)
+    if drawn:
+        from ..reports.figure import draw_comparison, ranked_case  # matplotlib is slow to import
+
+        each = errors[split].per_sample.numpy()
+        draw_comparison(ranked_case(surrogate, samples[split], each, "worst"), drawn)
     if path:
         write_json(path, metrics)
     return metrics
@@ -67,7 +88,7 @@ def _samples(run: Run, data: Data) -> dict[str, Dataset]:
     if (data.options | splits.resolved).get("train") == own.get("train"):
         if run.uses is None:
             raise ValueError("expected the data that the run was trained on, but it has changed")
-        for name in (each.name for each in fields(HoldOut)):
+        for name in (each.name for each in dataclasses.fields(HoldOut)):
             if data.options.get(name) != own.get(name):
                 raise ValueError(f"data.{name}: expected {own.get(name)}, as in training")
     samples = divide(splits, uses).samples

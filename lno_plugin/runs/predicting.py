@@ -15,6 +15,7 @@ from ..inference.loading import load
 from ..inference.prediction import answer
 from ..inference.reconstruction import Reconstructor
 from ..io.outputs import check_output, write_outputs
+from ..reports.pictures.files import check_picture
 from ..support.atomic import check_free
 from ..support.plain import plain
 from ..surrogate import Surrogate, exporting
@@ -41,6 +42,7 @@ def predict(
     query: AnyPath | None = None,
     grid: Sequence[int] | None = None,
     steps: int | None = None,
+    picture: AnyPath | None = None,
     overwrite: bool = False,
     device: str = "auto",
 ) -> Prediction:
@@ -57,12 +59,15 @@ def predict(
         query: A mesh, table or arrays to answer at; by default the input's own points.
         grid: Or the sides of a regular grid over the training domain.
         steps: For a task in time, the frames to predict; by default as in training.
+        picture: A .png, .pdf or .svg file for a picture of the first answer.
     """
     if query and grid is not None:
         raise ValueError("expected query= or grid=, got both")
     source, target = _path(input), _path(output)
-    rows, points = (_path(path) if path else None for path in (table, query))
+    rows, points, drawn = (_path(path) if path else None for path in (table, query, picture))
     check_output(target, overwrite)
+    if drawn:
+        check_picture(drawn, overwrite)
     with _opened(run) as (model, folder):
         model.to(choose_device(device))
         surrogate = model.first if isinstance(model, Ensemble) else model
@@ -70,11 +75,18 @@ def predict(
             surrogate.task = surrogate.task.with_steps(steps)
         if surrogate.task.from_readings:
             reconstructor = Reconstructor(model, folder)
-            return _reconstruct(reconstructor, source, points, plain(grid), target, overwrite)
+            return _reconstruct(
+                reconstructor, source, points, plain(grid), target, drawn, overwrite
+            )
         # The writer sees each answer as it comes, and so notices existing files early.
         coming, kept = tee(answer(surrogate, folder, source, rows, points, plain(grid)))
         files = write_outputs(target, coming, surrogate.description.layout, overwrite)
-        return Prediction(files, list(kept))
+        answers = list(kept)
+        if drawn:
+            from ..reports.figure import draw_answer  # matplotlib is slow to import
+
+            draw_answer(surrogate, answers[0], drawn)
+        return Prediction(files, answers, drawn)
 
 
 def export(
@@ -112,18 +124,20 @@ def _reconstruct(
     query: Path | None,
     grid: list[int] | None,
     output: Path,
+    picture: Path | None,
     overwrite: bool,
 ) -> Prediction:
     from ..reports.figure import draw_reconstruction  # matplotlib is slow to import
 
-    picture = None if reconstructor.task.recover == "params" else output.with_suffix(".png")
-    if picture:
+    surrogate = reconstructor.surrogate
+    if not picture and reconstructor.task.recover != "params":
+        picture = output.with_suffix(".png")
         check_free(picture, overwrite)
     results = reconstructor.answer(source, query, grid)
     answers, first = [result.output for result in results], results[0]
-    written = write_outputs(output, answers, reconstructor.surrogate.description.layout, overwrite)
+    written = write_outputs(output, answers, surrogate.description.layout, overwrite)
     if picture:
-        draw_reconstruction(first.case, first.completed, first.half_widths, picture)
+        draw_reconstruction(surrogate, first.case, first.completed, first.half_widths, picture)
     return Prediction(written, answers, picture)
 
 

@@ -74,10 +74,10 @@ def _sync(path: Path) -> None:
         os.fsync(file.fileno())
 
 
-def check_free(path: Path, overwrite: bool) -> None:
+def check_free(path: Path, overwrite: bool, option: str = "output") -> None:
     """Refuses to replace a file unasked."""
     if path.exists() and not overwrite:
-        raise FileExistsError(f"output: {path} exists; choose another, or add overwrite=true")
+        raise FileExistsError(f"{option}: {path} exists; choose another, or add overwrite=true")
 
 
 def write_text(path: Path, text: str) -> None:

@@ -1,0 +1,160 @@
+"""Rows of panels with their colour bars. They are placed by rule: a layout engine is slow."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import Normalize
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+from PIL import Image
+
+from .views import Graph, View
+
+# In inches: the largest panel's side, the room round a panel, and that for a bar and a heading.
+SIDE = 3.0
+_LEFT, _RIGHT, _ABOVE, _BELOW = 0.7, 0.15, 0.3, 0.5
+_BAR, _BELOW_BAR, _HEADING = 0.1, 0.45, 0.4
+_COLUMN = _LEFT + SIDE + _RIGHT
+_TEXT: dict[str, Any] = {"parse_math": False}  # names come from the user's files
+
+
+@dataclass
+class Panel:
+    """One quantity, in each of its `views`.
+
+    Attributes:
+        columns: Those of the views' values that hold it: one for each frame.
+        colours: Neighbours that share these share a bar.
+        behind: The columns that a graph shows behind it, for comparison.
+    """
+
+    title: str
+    views: Sequence[View]
+    columns: Sequence[int]
+    colours: ScalarMappable
+    behind: Sequence[int] = ()
+
+
+def colour_scale(views: Sequence[View], columns: Sequence[int], cmap: str) -> ScalarMappable:
+    """Over what the views show of these columns; "coolwarm" has zero in its middle."""
+    shown = [view.values[:, [*columns]].ravel() for view in views if len(view.values)]
+    values = np.concatenate([*shown, []])
+    values = values[np.isfinite(values)]
+    low, high = (values.min(), values.max()) if len(values) else (0, 0)
+    if cmap == "coolwarm":
+        high = max(-low, high)
+        low = -high
+    margin = 0 if high - low > 1e-12 * abs(high) else abs(high) / 10 or 1
+    return ScalarMappable(Normalize(low - margin, high + margin), cmap)
+
+
+class _Slot(NamedTuple):
+    axes: Axes
+    view: View
+    panel: Panel
+
+
+class Page:
+    """A row may leave a place empty, with None."""
+
+    def __init__(self, rows: Sequence[Sequence[Panel | None]], dpi: int) -> None:
+        self.figure = Figure(dpi=dpi)
+        self.canvas = FigureCanvasAgg(self.figure)
+        self.slots: list[_Slot] = []
+        width = _COLUMN * max(2, *map(len, rows))
+        indent = (width - _COLUMN * max(map(len, rows))) / 2
+        height = _HEADING + sum(_height(row) for row in rows)
+        self.figure.set_size_inches(width, height)
+        self.heading = self.figure.text(0.5, 1 - 0.28 / height, "", ha="center", size=12, **_TEXT)
+        top = height - _HEADING
+        for row in rows:
+            self._add_row(row, indent, top)
+            top -= _height(row)
+
+    def show(self, heading: str, frame: int = -1) -> list[Artist]:
+        """Draws the panels' values at one frame."""
+        self.heading.set_text(heading)
+        artists = []
+        for axes, view, panel in self.slots:
+            artists.append(view.draw(axes, panel.columns[frame], panel.colours))
+            if panel.behind and isinstance(view, Graph):
+                artists.append(view.draw_behind(axes, panel.behind[frame]))
+        return artists
+
+    def film(self, headings: Sequence[str]) -> Iterator[Image.Image]:
+        """An image for each frame of a page that shows none yet. The axes are drawn only once."""
+        self.canvas.draw()
+        empty = self.canvas.copy_from_bbox(self.figure.bbox)
+        for frame, heading in enumerate(headings):
+            self.canvas.restore_region(empty)
+            for artist in self.show(heading, frame):
+                self.figure.draw_artist(artist)
+                artist.remove()
+            self.figure.draw_artist(self.heading)
+            yield Image.fromarray(np.asarray(self.canvas.buffer_rgba())).convert("RGB")
+
+    def _add_row(self, row: Sequence[Panel | None], indent: float, top: float) -> None:
+        placed = [(indent + _COLUMN * i + _LEFT, panel) for i, panel in enumerate(row) if panel]
+        for level, height in enumerate(_levels(row)):
+            top -= _ABOVE + height
+            for left, panel in placed:
+                if level < len(panel.views):
+                    self._add_view(panel, panel.views[level], left, top)
+            top -= _BELOW
+        coloured = [(left, panel) for left, panel in placed if _has_colours(panel)]
+        for colours, group in groupby(coloured, lambda each: each[1].colours):
+            lefts = [left for left, _ in group]
+            bar = self._axes(lefts[0], top - _BAR, lefts[-1] + SIDE - lefts[0], _BAR)
+            ticks = MaxNLocator(5 * len(lefts), steps=[1, 2, 5, 10])
+            self.figure.colorbar(colours, bar, orientation="horizontal", ticks=ticks)
+            bar.ticklabel_format(axis="x", scilimits=(-3, 4))
+
+    def _add_view(self, panel: Panel, view: View, left: float, bottom: float) -> None:
+        width, height = np.multiply(view.frame.size, SIDE)
+        axes = self._axes(left + (SIDE - width) / 2, bottom, width, height)
+        note = "truth dashed" if panel.behind and isinstance(view, Graph) else view.frame.caption
+        title = f"{panel.title} ({note})" if note else panel.title
+        # Given places spare matplotlib from measuring every tick's label.
+        axes.set_title(title, size=10, y=1, **_TEXT)
+        ends = (0.5, -0.27 / height), (-0.48 / width, 0.5)
+        for axis, label, length, end in zip(
+            (axes.xaxis, axes.yaxis), view.frame.labels, (width, height), ends, strict=True
+        ):
+            axis.set_label_text(label, size=9, **_TEXT)
+            axis.set_label_coords(*end)
+            axis.set_major_locator(MaxNLocator(max(round(2.2 * length), 2), steps=[1, 2, 5, 10]))
+        axes.ticklabel_format(scilimits=(-3, 4))
+        view.prepare(axes, panel.colours)
+        self.slots.append(_Slot(axes, view, panel))
+
+    def _axes(self, left: float, bottom: float, width: float, height: float) -> Axes:
+        page_width, page_height = self.figure.get_size_inches()
+        place = left / page_width, bottom / page_height, width / page_width, height / page_height
+        axes = self.figure.add_axes(place)
+        axes.tick_params(labelsize=8)
+        for axis in axes.xaxis, axes.yaxis:
+            axis.get_offset_text().set_fontsize(8)
+        return axes
+
+
+def _levels(row: Sequence[Panel | None]) -> list[float]:
+    """The height of the panels' first views, of their second ones, and so on."""
+    heights = [[view.frame.size[1] for view in panel.views] for panel in row if panel]
+    count = max(map(len, heights))
+    return [SIDE * max(own[i] for own in heights if i < len(own)) for i in range(count)]
+
+
+def _height(row: Sequence[Panel | None]) -> float:
+    bar = _BAR + _BELOW_BAR if any(panel and _has_colours(panel) for panel in row) else 0
+    return sum(_ABOVE + height + _BELOW for height in _levels(row)) + bar
+
+
+def _has_colours(panel: Panel) -> bool:
+    return not all(isinstance(view, Graph) for view in panel.views)
