@@ -1,8 +1,7 @@
 """`lno invert`."""
 
 from ..reports.table import format_inversion
-from ..runs.experiment import Experiment
-from ..runs.inversion import STAGES, Committee, train_committee
+from ..runs.inversion import STAGES, invert
 from . import config_file
 from .config import compose, given, override, route, set_apart
 from .experiments import train_keywords
@@ -19,11 +18,9 @@ def main(arguments: list[str]) -> None:
         if apart := [key for key in given(options) if key.startswith(("data", "task.re", "exp"))]:
             raise ValueError(f"{name}.{apart[0]}: expected {apart[0]}=, the same for all stages")
         changes = [override(f"task.{key}", value) for key, value in STAGES[name].items()]
-        stages[name] = Experiment.of(
-            **train_keywords(["task=sensors", *shared, *changes, *options])
-        )
+        stages[name] = train_keywords(["task=sensors", *shared, *changes, *options])
+        data = stages[name].pop("data")
 
-    out = own.pop("out")
-    inversion = train_committee(stages, Committee(**own), out)
+    inversion = invert(data, stages=stages, **own)
     print(format_inversion(inversion.metrics))
     print(f"\nNext: lno predict run={inversion.folder} input=SENSORS.csv output=field.npz")

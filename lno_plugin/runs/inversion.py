@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import replace
 from pathlib import Path
 from statistics import geometric_mean
 from typing import Any, NamedTuple
@@ -31,36 +31,11 @@ from .training import train_once
 REPORT = "inversion.json"
 # What each model changes in the task.
 STAGES: dict[str, dict[str, Any]] = {
-    "direct": {},
     "completer": {"answer": "region", "faces": []},
     "propagator": {"share": 1.0, "strides": None, "sensors": None, "noise": 0.0, "dropout": 0.0},
+    "direct": {},
 }
 _CALIBRATED_SHARES = 5
-
-
-@dataclass(frozen=True)
-class Committee:
-    """Which models `invert` trains, and how it reports on them.
-
-    Attributes:
-        members: Direct models from the sensors to the answer, each with its own seed.
-        two_stage: Also a completer and a propagator; "auto": wherever they apply.
-        coverage: The share of true values that the intervals are to hold.
-        patterns: The sensors to report on, as [{"share": 0.1}, {"strides": [4, 4]}].
-    """
-
-    members: int = 3
-    two_stage: bool | str = "auto"
-    coverage: float = 0.9
-    patterns: list[dict[str, Any]] | None = None
-
-    def __post_init__(self) -> None:
-        if type(self.members) is not int or not 1 <= self.members <= 100:
-            raise ValueError(f"members: expected an integer from 1 to 100, got {self.members!r}")
-        if not isinstance(self.coverage, float) or not 0 < self.coverage < 1:
-            raise ValueError(f"coverage: expected a share between 0 and 1, got {self.coverage!r}")
-        if self.two_stage not in ("auto", True, False):
-            raise ValueError(f"two_stage: expected auto, true or false, got {self.two_stage!r}")
 
 
 class Inversion(NamedTuple):
@@ -76,6 +51,10 @@ def invert(
     *,
     task: Sensors | None = None,
     stages: Mapping[str, Mapping[str, Any]] | None = None,
+    members: int = 3,
+    two_stage: bool | str = "auto",
+    coverage: float = 0.9,
+    patterns: list[dict[str, Any]] | None = None,
     out: files.Out | None = None,
     **options: Any,
 ) -> Inversion:
@@ -84,42 +63,34 @@ def invert(
     Args:
         task: Where the sensors are, and what is to be recovered.
         stages: Keywords of `train` for the "direct" models, the "completer" or the "propagator".
+        members: Direct models from the sensors to the answer, each with its own seed.
+        two_stage: Also a completer and a propagator; "auto": wherever they apply.
+        coverage: The share of true values that the intervals are to hold.
+        patterns: The sensors to report on, as [{"share": 0.1}, {"strides": [4, 4]}].
         out: By default runs/invert-DATA. What is finished there is not trained again.
-        **options: `members`, `two_stage`, `coverage` and `patterns` (see `Committee`), and
-            keywords of `train` for all models.
+        **options: Keywords of `train`, for all models.
     """
-    task, stages = Sensors.of(task or Sensors()), stages or {}
-    if unknown := sorted(stages.keys() - STAGES.keys()):
-        raise ValueError(f"stages: expected some of {', '.join(STAGES)}, got {unknown}")
-    own = {each.name: options.pop(each.name) for each in fields(Committee) if each.name in options}
-    experiments = {}
-    for name, changes in STAGES.items():
-        keywords = {"task": replace(task, **changes), **options, **stages.get(name, {})}
-        experiments[name] = Experiment.of(data, **keywords)
-    return train_committee(experiments, Committee(**own), out)
-
-
-def train_committee(
-    stages: Mapping[str, Experiment], committee: Committee, out: files.Out | None
-) -> Inversion:
-    """`stages` has an experiment for each of `STAGES`."""
-    direct = stages["direct"]
-    if any(stage.init or not isinstance(stage.model, str) for stage in stages.values()):
-        raise ValueError("expected registered models, and no init, for an inversion")
+    if type(members) is not int or not 1 <= members <= 100:
+        raise ValueError(f"members: expected an integer from 1 to 100, got {members!r}")
+    if not isinstance(coverage, float) or not 0 < coverage < 1:
+        raise ValueError(f"coverage: expected a share between 0 and 1, got {coverage!r}")
+    if two_stage not in ("auto", True, False):
+        raise ValueError(f"two_stage: expected auto, true or false, got {two_stage!r}")
+    runs = _experiments(data, Sensors.of(task or Sensors()), stages or {}, options)
+    direct = runs["direct"]
     splits = read_splits_of(direct)
     if not splits.samples.keys() >= {"val", "test"}:
         raise ValueError("expected validation samples to calibrate on, and test samples")
     task = Sensors.of(direct.task).resolve(splits.samples["train"])
-    patterns = _checked_patterns(committee.patterns, task)
+    patterns = _checked_patterns(patterns, task)
 
-    runs = {"direct": direct}
-    for number in range(2, committee.members + 1):
+    for number in range(2, members + 1):
         runs[f"direct-{number}"] = replace(direct, seed=direct.seed + number - 1)
-    members = list(runs)
-    if _has_two_stages(committee.two_stage, task, splits.samples["train"]):
-        runs = {name: stages[name] for name in ("completer", "propagator")} | runs
-        members.append(CHAIN)
-
+    weights = {name: 1.0 for name in runs if name.startswith("direct")}
+    if _has_two_stages(two_stage, task, splits.samples["train"]):
+        weights[CHAIN] = 1.0
+    else:
+        del runs["completer"], runs["propagator"]
     plans = {name: prepare(experiment, splits) for name, experiment in runs.items()}
 
     def check_run(folder: Path) -> None:
@@ -134,13 +105,26 @@ def train_committee(
         for name, plan in plans.items():
             print(name, file=sys.stderr, flush=True)
             train_once(plan, folder / name)
-        ensemble = Ensemble(folder, dict.fromkeys(members, 1.0))
-        ensemble.to(choose_device(direct.settings.device))
-        _calibrate(ensemble, splits.samples["val"], committee.coverage, norm)
+        ensemble = Ensemble(folder, weights).to(choose_device(direct.settings.device))
+        _calibrate(ensemble, splits.samples["val"], coverage, norm)
         ensemble.save()
         report = _report(ensemble, splits, patterns) | {"norm": f"rel_{norm}"}
         write_json(folder / REPORT, report)
     return Inversion(ensemble.cpu(), report, folder)
+
+
+def _experiments(
+    data: Any, task: Sensors, stages: Mapping[str, Mapping[str, Any]], options: dict[str, Any]
+) -> dict[str, Experiment]:
+    if unknown := sorted(stages.keys() - STAGES.keys()):
+        raise ValueError(f"stages: expected some of {', '.join(STAGES)}, got {unknown}")
+    experiments = {}
+    for name, changes in STAGES.items():
+        keywords = {"task": replace(task, **changes), **options, **stages.get(name, {})}
+        experiments[name] = Experiment.of(data, **keywords)
+    if any(each.init or not isinstance(each.model, str) for each in experiments.values()):
+        raise ValueError("expected registered models, and no init, for an inversion")
+    return experiments
 
 
 def _checked_patterns(patterns: Any, task: Sensors) -> list[dict[str, Any]]:

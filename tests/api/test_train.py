@@ -18,7 +18,6 @@ from lno_plugin.cli.config import compose
 from lno_plugin.datasets.holdout import HoldOut
 from lno_plugin.io import Layout
 from lno_plugin.runs.experiment import Experiment
-from lno_plugin.runs.inversion import Committee
 from lno_plugin.runs.plan import prepare
 from lno_plugin.support import registry
 from lno_plugin.support.presets import preset
@@ -63,7 +62,7 @@ def test_the_configs_hold_the_defaults_of_python():
     for name in registry.names("task"):
         assert preset("task", name) == {"name": name} | registry.create("task", name).options
     assert preset("data", "files").items() >= (asdict(HoldOut()) | asdict(Layout())).items()
-    assert compose("invert", []).items() >= asdict(Committee()).items()
+    assert compose("invert", []).items() <= lno_plugin.invert.__kwdefaults__.items()
     for command, required in {"predict": ["input=a"], "export": []}.items():
         config = compose(command, ["run=a", "output=a", *required])
         parameters = inspect.signature(getattr(lno_plugin, command)).parameters.values()
