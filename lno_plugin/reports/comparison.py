@@ -5,7 +5,6 @@ import io
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +14,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from ..evaluation.errors import worst_channel
-from ..io.formats.tables import write_table
-from ..support.atomic import replacing, write_text
-from .table import align, percent
+from ..support.atomic import write_text
+from .table import align, percent, write_csv
 
 _COSTS = {
     "parameters": ("parameters", "{:,.0f}"),
@@ -65,21 +63,20 @@ class Entry:
 
 
 class Comparison:
-    """What `compare` returns. Print it, or read `table`; `folder` has the runs and the page."""
+    """What `compare` returns. Print it, or read its `table`.
+
+    Attributes:
+        table: A row for each model, the best first, with the columns of comparison.csv.
+        folder: Has the runs and the page.
+    """
 
     def __init__(self, entries: list[Entry], folder: Path, ranked_by: str) -> None:
-        def rank(entry: Entry) -> float:
-            return np.nan_to_num(_median(entry.errors(ranked_by)), nan=np.inf)
-
-        self.entries, self.folder = sorted(entries, key=rank), folder
+        self.folder = folder
+        self.entries = sorted(entries, key=lambda e: _median(e.errors(ranked_by) or [np.inf]))
         scored = (split for entry in entries for trial in entry.trials for split in trial.errors)
         self._splits = list(dict.fromkeys([ranked_by, *scored]))
         self._notes = [f"{entry.name} {entry.note}" for entry in self.entries if entry.note]
-
-    @property
-    def table(self) -> pd.DataFrame:
-        """A row for each model, the best first, with the columns of comparison.csv."""
-        return pd.DataFrame(_columns(self.entries, self._splits)).set_index("model")
+        self.table = pd.DataFrame(map(self._figures, self.entries)).set_index("model")
 
     def __repr__(self) -> str:
         rows = self._rows()
@@ -87,11 +84,10 @@ class Comparison:
 
     def write(self, title: str) -> None:
         """Writes comparison.csv and comparison.html."""
-        with replacing(self.folder / "comparison.csv") as partial:
-            write_table(partial, _columns(self.entries, self._splits))
+        write_csv(self.folder / "comparison.csv", self.table.reset_index())
         header, *rows = self._rows()
         curved = [entry for entry in self.entries if any(trial.curve for trial in entry.trials)]
-        template = files(__package__).joinpath("comparison.html").read_text(encoding="utf-8")
+        template = Path(__file__).with_suffix(".html").read_text(encoding="utf-8")
         page = jinja2.Template(template, autoescape=True).render(
             title=title,
             header=header,
@@ -102,6 +98,17 @@ class Comparison:
         )
         write_text(self.folder / "comparison.html", page)
 
+    def _figures(self, entry: Entry) -> dict[str, Any]:
+        row: dict[str, Any] = {"model": entry.name, "seeds": len(entry.trials)}
+        for split in self._splits:
+            errors = entry.errors(split)
+            row[f"{split}_rel_l2"] = _median(errors)
+            row[f"{split}_rel_l2_min"] = min(errors, default=np.nan)
+            row[f"{split}_rel_l2_max"] = max(errors, default=np.nan)
+            row[f"{split}_rel_l1"] = _median(entry.errors(split, "rel_l1"))
+            row[f"{split}_worst_channel"] = _median(entry.worst_channel(split))
+        return row | {name: entry.cost(name) for name in _COSTS} | {"note": entry.note}
+
     def _rows(self) -> list[tuple[str, ...]]:
         """The header, then the entries."""
         errors = {f"{s} error": [e.errors(s) for e in self.entries] for s in self._splits}
@@ -110,8 +117,7 @@ class Comparison:
         columns = {"model": [entry.name for entry in self.entries]}
         columns |= {title: [*map(_with_range, column)] for title, column in errors.items()}
         for name, (title, layout) in _COSTS.items():
-            costs = [entry.cost(name) for entry in self.entries]
-            columns[title] = ["-" if np.isnan(cost) else layout.format(cost) for cost in costs]
+            columns[title] = ["-" if np.isnan(c) else layout.format(c) for c in self.table[name]]
         return [tuple(columns), *zip(*columns.values(), strict=True)]
 
 
@@ -124,23 +130,6 @@ def _with_range(errors: list[float]) -> str:
         return percent(errors[0]) if errors else "-"
     low, high = (percent(end).removesuffix(" %") for end in (min(errors), max(errors)))
     return f"{percent(_median(errors))} ({low} to {high})"
-
-
-def _columns(entries: list[Entry], splits: list[str]) -> dict[str, Any]:
-    columns: dict[str, list[Any]] = {
-        "model": [entry.name for entry in entries],
-        "seeds": [len(entry.trials) for entry in entries],
-    }
-    for split in splits:
-        errors = [entry.errors(split) or [np.nan] for entry in entries]
-        columns[f"{split}_rel_l2"] = [*map(_median, errors)]
-        columns[f"{split}_rel_l2_min"] = [*map(min, errors)]
-        columns[f"{split}_rel_l2_max"] = [*map(max, errors)]
-        columns[f"{split}_rel_l1"] = [_median(entry.errors(split, "rel_l1")) for entry in entries]
-        columns[f"{split}_worst_channel"] = [_median(e.worst_channel(split)) for e in entries]
-    columns |= {name: [entry.cost(name) for entry in entries] for name in _COSTS}
-    columns["note"] = [entry.note for entry in entries]
-    return {name: np.array(column) for name, column in columns.items()}
 
 
 def _curves(entries: list[Entry]) -> bytes:

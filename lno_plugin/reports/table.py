@@ -1,11 +1,17 @@
-"""Tables for the terminal."""
+"""Tables, for the terminal and as files."""
 
 import math
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
+
+import numpy as np
+import pandas as pd
 
 from ..evaluation.errors import worst_channel
 from ..evaluation.scoring import main_split
+from ..io.formats.tables import write_table
+from ..support.atomic import replacing
 
 _BASELINES = {
     "training_mean": "training mean's L2",
@@ -68,6 +74,11 @@ def format_inversion(report: dict[str, Any]) -> str:
     if "propagator" in report:
         blocks.append(f"From the true region: {percent(report['propagator'][norm])}")
     return "\n\n".join(blocks)
+
+
+def write_csv(path: Path, table: pd.DataFrame) -> None:
+    with replacing(path) as partial:
+        write_table(partial, {name: np.array(column.tolist()) for name, column in table.items()})
 
 
 def align(rows: Sequence[Sequence[Any]], sides: str) -> str:

@@ -8,7 +8,6 @@ from os import PathLike
 from pathlib import Path
 from typing import Self
 
-import numpy as np
 import pandas as pd
 from torch import nn
 
@@ -16,9 +15,9 @@ from ..datasets import Splits
 from ..datasets.splits import Uses
 from ..evaluation.mean import TrainingMean
 from ..evaluation.scoring import Metrics, main_split
-from ..io.formats.tables import write_table
 from ..io.shared_mesh import save_shared_mesh
-from ..support.atomic import replacing, write_json, write_text
+from ..reports.table import write_csv
+from ..support.atomic import write_json, write_text
 from ..surrogate import Surrogate, saving
 from . import folder as files
 from .migration import recovered_uses
@@ -109,10 +108,8 @@ class Run:
 
         assert self.splits
         saving.save(self.model, folder)
-        write_text(folder / files.HISTORY, self.history.to_csv(index=False, lineterminator="\n"))
-        with replacing(folder / files.ERRORS) as partial:
-            columns = self.errors.to_dict("list")
-            write_table(partial, {name: np.array(column) for name, column in columns.items()})
+        write_csv(folder / files.HISTORY, self.history)
+        write_csv(folder / files.ERRORS, self.errors)
         split = main_split(self.metrics)
         errors = self.errors["rel_l2"][self.errors["split"] == split]
         shown = ranked_case(self.model, self.splits.samples[split], errors.to_numpy(), "median")
