@@ -1,17 +1,14 @@
 """`lno compare`."""
 
-from __future__ import annotations
-
 import re
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from ..reports.comparison import Comparison
+from ..runs.comparison import contend, for_seeds
+from ..runs.experiment import Experiment
 from . import config_file
 from .config import compose, given, override, route, set_apart
 from .experiments import train_keywords
-
-if TYPE_CHECKING:
-    from ..reports.comparison import Comparison
-    from ..runs.experiment import Experiment
 
 _OWN = ("models", "seeds", "out")
 # What has to be the same for all models.
@@ -36,9 +33,6 @@ def main(arguments: list[str]) -> None:
             missing[label] = str(error)
     if not contenders:
         raise ImportError("; ".join(missing.values()))
-
-    from ..runs.comparison import contend
-
     title = f"lno compare {' '.join(arguments)}"
     report(contend(contenders, own["out"], title, isolate=True, missing=missing))
 
@@ -62,10 +56,6 @@ def _experiments(
     tuned = _as_overrides({"model": name} | own["presets"].get(name, {}))
     latest = given([*tuned, *shared, *set_apart(single, ("model",))[1]])
     keywords = train_keywords([f"{key}={value}" for key, value in latest.items()])
-
-    from ..runs.comparison import for_seeds
-    from ..runs.experiment import Experiment
-
     return for_seeds(Experiment.of(**keywords), seeds)
 
 

@@ -8,11 +8,13 @@ from pathlib import Path
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException
 
+from ..runs.comparison import contend
+from ..runs.experiment import Experiment
+from ..runs.folder import FirstFree
 from .compare import report
 from .config import compose, set_apart
 from .experiments import train_keywords
 
-FLAGS = ("-m", "--multirun")
 MAX_RUNS = 1000
 
 
@@ -26,17 +28,12 @@ def main(arguments: list[str]) -> None:
     for chosen in product(*choices):
         varied = [one for one, among in zip(chosen, choices, strict=True) if len(among) > 1]
         label = ",".join(set_apart(varied, ("seed",))[1]) or "run"
-        rows[label].append(train_keywords(list(chosen)))
+        rows[label].append(Experiment.of(**train_keywords(list(chosen))))
 
-    from ..runs.comparison import contend
-    from ..runs.experiment import Experiment
-    from ..runs.folder import FirstFree
-
-    contenders = {label: [Experiment.of(**each) for each in row] for label, row in rows.items()}
-    data = next(iter(contenders.values()))[0].data.name
+    data = next(iter(rows.values()))[0].data.name
     folder = compose("train", out)["out"] or FirstFree(Path(f"runs/sweep-{data}"))
     title = f"lno train --multirun {' '.join(arguments)}"
-    report(contend(contenders, folder, title, isolate=True, ranked_by="val"))
+    report(contend(rows, folder, title, isolate=True, ranked_by="val"))
 
 
 def _choices(argument: str) -> list[str]:

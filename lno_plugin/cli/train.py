@@ -5,14 +5,16 @@ import sys
 from pathlib import Path
 from shutil import which
 
-from . import config_file, sweep
+from . import config_file
 from .config import compose, set_apart
 from .experiments import train_keywords
 
 
 def main(arguments: list[str]) -> None:
-    flags, options = set_apart(config_file.expand(arguments), sweep.FLAGS)
+    flags, options = set_apart(config_file.expand(arguments), ("-m", "--multirun"))
     if flags:
+        from . import sweep
+
         sweep.main(options)
         return
     out, options = set_apart(options, ("out",))
