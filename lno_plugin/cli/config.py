@@ -1,14 +1,12 @@
 """From command-line arguments to a composed Hydra config."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from copy import deepcopy
 from typing import Any, cast
+from unittest.mock import patch
 
 import hydra
 from hydra.core.config_store import ConfigStore
-from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException
@@ -29,17 +27,21 @@ def compose(
     """The command's config; `data`, if given, stands in for a choice from that group."""
     overrides = [_quoted(argument) for argument in (["data=given"] if data else []) + arguments]
     choices = [override for override in overrides if _key(override) in CHOICES]
-    with hydra.initialize_config_dir(str(CONFIGS), version_base="1.3"), _scratch_store() as store:
-        if data:
-            store.store(group="data", name="given", node=data)
-        if command != "train":
+    options = [override for override in overrides if override not in choices]
+    store = ConfigStore.instance()
+    with (
+        hydra.initialize_config_dir(str(CONFIGS), version_base="1.3"),
+        # The store is global, and other apps in this process must not see our additions.
+        patch.object(store, "repo", deepcopy(store.repo)),
+    ):
+        if command != "train":  # which has all groups
             _check_known(choices, OmegaConf.to_container(hydra.compose(command)))
-        for choice in choices:
-            _offer(choice)
-        _check_known(
-            [o for o in overrides if o not in choices],
-            OmegaConf.to_container(hydra.compose(command, choices)),
-        )
+        for group, _, name in (choice.partition("=") for choice in choices):
+            if data and (group, name) == ("data", "given"):
+                store.store(group=group, name=name, node=data)
+            elif not (CONFIGS / group / f"{name}.yaml").exists():  # a registered name needs none
+                store.store(group=group, name=name, node=preset(group, name))
+        _check_known(options, OmegaConf.to_container(hydra.compose(command, choices)))
         config = hydra.compose(command, overrides)
     if missing := sorted(OmegaConf.missing_keys(config)):
         raise ValueError(f"expected {' '.join(f'{key}=...' for key in missing)}, got none")
@@ -71,7 +73,6 @@ def route(arguments: list[str], names: list[str]) -> tuple[list[str], dict[str, 
 
 def override(key: str, value: Any) -> str:
     """The argument that sets an option to a value, in Hydra's grammar."""
-
     return f"{key}={_spelled(value)}"
 
 
@@ -102,17 +103,6 @@ def describe(command: str, arguments: list[str]) -> str:
     return "\n".join(texts)
 
 
-@contextmanager
-def _scratch_store() -> Iterator[ConfigStore]:
-    """Hydra's store is global, and other apps in this process must not see our additions."""
-    store = ConfigStore.instance()
-    original, store.repo = store.repo, deepcopy(store.repo)
-    try:
-        yield store
-    finally:
-        store.repo = original
-
-
 def _key(argument: str) -> str:
     return argument.partition("=")[0]
 
@@ -135,13 +125,6 @@ def _quoted(argument: str) -> str:
     if value.startswith(("'", '"')):
         return argument
     return f"{key}={QuotedString(value, Quote.single).with_quotes()}"
-
-
-def _offer(choice: str) -> None:
-    """Make sure that the chosen config exists; a registered name needs no file."""
-    group, _, name = choice.partition("=")
-    if name not in GlobalHydra.instance().config_loader().get_group_options(group):
-        ConfigStore.instance().store(group=group, name=name, node=preset(group, name))
 
 
 def _check_known(overrides: list[str], defaults: Any) -> None:
