@@ -27,19 +27,18 @@ SIZES = ((43, 500), (43, 5000), (129, 500))
 REPEATS = 2
 
 
-def write_one(folder: Path, suffix: str, side: int) -> Path:
-    mesh = pyvista.ImageData(dimensions=(side, side, 1)).cast_to_unstructured_grid()
+def write_one(file: Path, side: int, spacing: float) -> None:
+    grid = pyvista.ImageData(dimensions=(side, side, 1), spacing=(spacing, 1, 1))
+    mesh = grid.cast_to_unstructured_grid()
     a, u = np.random.default_rng(0).random((2, mesh.n_points))
-    file = folder / f"original{suffix}"
-    if suffix == ".vtu":
+    if file.suffix == ".vtu":
         mesh.point_data.update({"a": a, "u": u})
         mesh.save(file)
-    elif suffix == ".npz":
+    elif file.suffix == ".npz":
         np.savez(file, pos=mesh.points, a=a, u=u)
     else:
         x, y, _ = mesh.points.T
         pd.DataFrame({"x": x, "y": y, "a": a, "u": u}).to_csv(file, index=False)
-    return file
 
 
 def with_pyvista(file: Path) -> Any:
@@ -76,17 +75,27 @@ def compare(label: str, folder: Path, library: Callable[[Path], Any], layout: La
             count = len(way())
             best[index] = min(best[index], time.perf_counter() - start)
     theirs, ours = best
-    print(f"{label:10}{count:6}{theirs:9.2f} s{ours:8.2f} s{ours / theirs:8.2f}", flush=True)
+    print(f"{label:22}{count:6}{theirs:9.2f} s{ours:8.2f} s{ours / theirs:8.2f}", flush=True)
+
+
+def compare_files(suffix: str, side: int, count: int, one_mesh: bool = True) -> None:
+    library = {".vtu": with_pyvista, ".csv": with_pandas, ".npz": with_numpy}[suffix]
+    with tempfile.TemporaryDirectory() as name:
+        files = [Path(name, f"case_{index}{suffix}") for index in range(count)]
+        for index, file in enumerate(files):
+            if index and one_mesh:
+                shutil.copy(files[0], file)
+            else:
+                write_one(file, side, spacing=1 + index)
+        label = f"{suffix} {side}²{'' if one_mesh else ', own meshes'}"
+        compare(label, Path(name), library, Layout(inputs="a", targets="u"))
 
 
 if __name__ == "__main__":
-    print(f"{'':10}{'files':>6}{'library':>11}{'ours':>10}{'ratio':>8}")
-    for suffix, library in {".vtu": with_pyvista, ".csv": with_pandas, ".npz": with_numpy}.items():
+    print(f"{'':22}{'files':>6}{'library':>11}{'ours':>10}{'ratio':>8}")
+    for suffix in (".vtu", ".csv", ".npz"):
         for side, count in SIZES:
-            with tempfile.TemporaryDirectory() as name:
-                original = write_one(Path(name), suffix, side)
-                for index in range(1, count):
-                    shutil.copy(original, original.with_stem(f"case_{index}"))
-                compare(f"{suffix} {side}²", Path(name), library, Layout(inputs="a", targets="u"))
+            compare_files(suffix, side, count)
+    compare_files(".vtu", *SIZES[0], one_mesh=False)
     for cases in sys.argv[1:]:
         compare("OpenFOAM", Path(cases), with_openfoam_reader, Layout(targets=["p", "U"]))

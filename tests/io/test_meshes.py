@@ -72,6 +72,20 @@ def test_patches_stay_within_reach(heated):
     assert found == [("Internal", "interior", 8), ("hot", "patch", 4)]
 
 
+def test_each_file_is_weighed_by_its_own_points_cells_and_ghosts(tmp_path, monkeypatch):
+    monkeypatch.delattr("os.fork")  # so that one process reads them all, one after another
+    wider = square().scale([2, 1, 1])
+    halved = pyvista.UnstructuredGrid(
+        {pyvista.CellType.TRIANGLE: np.array([[0, 4, 24]])}, wider.points
+    )
+    ghostly = wider.copy()
+    ghostly.cell_data["vtkGhostType"] = (np.arange(16) < 4).astype(np.uint8)
+    for index, mesh in enumerate([square(), square(), wider, ghostly, wider, halved]):
+        with_fields(mesh, cells={"T": 1}).save(tmp_path / f"{index}.vtu")
+    areas = [float(s.tensors["weights"].sum()) for s in read(tmp_path, targets="T")[0]]
+    assert areas == pytest.approx([1, 1, 2, 1.5, 2, 1])
+
+
 def test_one_vtm_may_list_another(tmp_path):
     with_fields(cube(), {"p": 1}).save(tmp_path / "a.vtu")
     pyvista.MultiBlock([with_fields(cube().translate((1, 0, 0)), {"p": 2})]).save(

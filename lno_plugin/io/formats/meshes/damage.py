@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import pyvista
+from vtkmodules.vtkCommonCore import vtkLogger
 from vtkmodules.vtkCommonDataModel import vtkPolyData, vtkUnstructuredGrid
 
 _NOTHING = "(?!)"
@@ -19,8 +20,13 @@ def refusing_complaints(
     problem: str = "a truncated or damaged file",
 ) -> Iterator[None]:
     """Raises what VTK only logs, unless it matches the pattern of what is harmless."""
-    with pyvista.vtk_verbosity("off"), pyvista.VtkErrorCatcher(send_to_logging=False) as log:
-        yield
+    verbosity = vtkLogger.GetCurrentVerbosityCutoff()
+    vtkLogger.SetStderrVerbosity(vtkLogger.VERBOSITY_OFF)
+    try:
+        with pyvista.VtkErrorCatcher(send_to_logging=False) as log:
+            yield
+    finally:
+        vtkLogger.SetStderrVerbosity(verbosity)
     causes = [e.alert for e in log.error_events if not re.search(harmless_errors, e.alert)]
     causes += [e.alert for e in log.warning_events if not re.search(harmless_warnings, e.alert)]
     if causes:

@@ -12,6 +12,7 @@ from vtkmodules.vtkFiltersCore import vtkCellCenters
 from vtkmodules.vtkFiltersVerdict import vtkCellSizeFilter
 
 from .blocks import Block
+from .latest import kept_for_the_same_mesh
 
 _SIZES = {1: "Length", 2: "Area", 3: "Volume"}
 # Faces have no volume, yet a boundary condition has to count. Together they weigh this share of
@@ -44,7 +45,12 @@ def positions(block: Block, cells: bool) -> Any:
 
 def weights(blocks: Sequence[Block], cells: bool) -> Any:
     """Each cell's volume, area or length, or each point's share of them."""
-    sizes = [_sizes(block) for block in blocks]
+    return _weights(blocks, cells, *(_unflagged(block, cells=True) for block in blocks))
+
+
+@kept_for_the_same_mesh
+def _weights(blocks: Sequence[Block], cells: bool, *live_cells: Any) -> Any:
+    sizes = list(map(_sizes, blocks, live_cells))
     if len(blocks) == 1 and len(sizes[0]) == 1:
         [size] = sizes[0].values()
         return size if cells else _to_corners(blocks[0], size)
@@ -130,7 +136,7 @@ def without_noise_across(block: Block, values: Any) -> Any:
     return values
 
 
-def _sizes(block: Block) -> dict[int, Any]:
+def _sizes(block: Block, live: Any) -> dict[int, Any]:
     """For each dimension that its cells have: every cell's size, 0 if of another, or a ghost."""
     if not block.dimension:
         return {}
@@ -142,7 +148,7 @@ def _sizes(block: Block) -> dict[int, Any]:
     data = measure.GetOutput().GetCellData()
     # Cells may be inside out.
     sizes = {d: np.abs(vtk_to_numpy(data.GetArray(_SIZES[d]))) for d in dimensions}
-    if (live := _unflagged(block, cells=True)) is not None:
+    if live is not None:
         sizes = {dimension: np.where(live, size, 0) for dimension, size in sizes.items()}
     return {dimension: size for dimension, size in sizes.items() if size.any()}
 
