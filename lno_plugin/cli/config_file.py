@@ -31,9 +31,6 @@ def expand(arguments: list[str]) -> list[str]:
 
 
 def _overrides(content: dict[str, Any], prefix: str = "") -> Iterator[str]:
-    for choice in content.pop("defaults", []):
-        if isinstance(choice, dict):
-            yield from _overrides(choice, prefix)
     for key, value in content.items():
         if not isinstance(value, dict):
             yield override(f"{prefix}{key}", value)
