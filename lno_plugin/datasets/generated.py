@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from tqdm import tqdm
 
 from ..io.arrays import Arrays
 from ..io.formats import open_arrays, write_arrays
@@ -15,6 +14,7 @@ from ..io.groups import as_groups, groups
 from ..io.sources import read_source
 from ..pdes.problems import PROBLEMS, Named, Problem, check_range
 from ..support.paths import cache_folder
+from ..support.progress import progress
 from ..support.registry import call
 from .splits import Splits, read_splits
 
@@ -38,11 +38,6 @@ class Generated:
             check_range(f"n_{split}", count, 1, _MAX_VALUES // self.problem.values)
         self._settings = "-".join(f"{key}={value}" for key, value in sorted(physics.items()))
 
-    def splits(self, training: bool, walls: Any = None) -> Splits:
-        sources = {split: partial(self._source, split) for split in self.counts}
-        splits = read_splits(sources, training=training, walls=walls, **self.problem.layout)
-        return replace(splits, resolved={}, is_generated=True)
-
     def samples(self) -> Iterator[Named]:
         """Each sample's own arrays: the training samples, then validation, then test."""
         for split, count in self.counts.items():
@@ -62,7 +57,7 @@ class Generated:
             arrays |= _single_precision(self.problem.shared)
         write_arrays(path, arrays)
 
-    def _source(self, split: str) -> Iterable[Arrays]:
+    def source(self, split: str) -> Iterable[Arrays]:
         return read_source(self._cached(split))
 
     def _cached(self, split: str) -> Path:
@@ -71,12 +66,12 @@ class Generated:
         path = cache_folder() / f"{key}.npz"
         if not path.exists():
             samples: list[Named] = []
-            with tqdm(total=count, desc=f"Solving {self.name}", leave=False, disable=None) as bar:
+            with progress(f"Solving {self.name}", count) as report:
                 for start in range(0, count, _SOLVED_TOGETHER):
                     indices = range(start, min(start + _SOLVED_TOGETHER, count))
                     rngs = [np.random.default_rng([self.seed, stream, i]) for i in indices]
                     samples += map(_single_precision, self.problem.solve(rngs))
-                    bar.update(len(rngs))
+                    report(len(samples))
             self.write(path, samples)
         return path
 
@@ -89,7 +84,10 @@ def _single_precision(arrays: Named) -> Named:
 
 
 def _dataset(name: str, /, *, training: bool, walls: Any = None, **options: Any) -> Splits:
-    return Generated(name, **options).splits(training, walls)
+    data = Generated(name, **options)
+    sources = {split: partial(data.source, split) for split in data.counts}
+    splits = read_splits(sources, training=training, walls=walls, **data.problem.layout)
+    return replace(splits, resolved={}, is_generated=True)
 
 
 darcy = partial(_dataset, "darcy")
