@@ -20,7 +20,7 @@ from ..nn.fast.sharding import sum_across
 
 @dataclass(frozen=True)
 class Ranks:
-    """`by_points`: each rank takes some points of all samples, not all points of some."""
+    """`by_points`: each of several takes some points of all samples, not all points of some."""
 
     rank: int = 0
     count: int = 1
@@ -46,7 +46,7 @@ class Ranks:
         return len(range(self.rank, samples, self.count)) / samples
 
     def sharing_tokens(self, model: Any) -> AbstractContextManager[None]:
-        if self.count == 1 or not self.by_points:
+        if not self.by_points:
             return nullcontext()
         if not hasattr(model, "sharded"):
             raise ValueError(f"train.parallel=points: expected LNO, got {type(model).__name__}")
@@ -54,13 +54,13 @@ class Ranks:
 
     def add_shards(self, value: Tensor | int) -> Tensor | int:
         """The sum over the ranks that hold points of the same samples."""
-        if self.count == 1 or not self.by_points:
+        if not self.by_points:
             return value
         return sum_across(torch.as_tensor(value))
 
     def join_norms(self, norms: Tensor, order: int) -> Tensor:
         """The norms over all points, from those over this rank's."""
-        if self.count == 1 or not self.by_points:
+        if not self.by_points:
             return norms
         slots = [norms if rank == self.rank else 0 * norms for rank in range(self.count)]
         return sum_across(torch.stack(slots)).norm(order, dim=0)
