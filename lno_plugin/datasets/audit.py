@@ -17,7 +17,8 @@ def rescaled_targets(splits: Splits) -> Iterator[str]:
     first = train.item(0)
     targets = [name for name, size in first.fields.items() for _ in range(size)]
     beside_targets = {"query_features": "query_features"}
-    beside_targets |= {} if "query" in first.tensors else {"x": "inputs"}
+    if "query" not in first.tensors:
+        beside_targets["x"] = "inputs"
     for tensor, role in beside_targets.items():
         if tensor not in first.tensors or first.times:
             continue

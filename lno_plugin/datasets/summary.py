@@ -14,11 +14,12 @@ _SAMPLES_MEASURED = 64
 def describe(splits: Splits) -> str:
     """The samples, their positions, inputs, parameters and targets, and what was masked."""
     counts = ", ".join(f"{len(data)} {name}" for name, data in splits.samples.items())
+    unused = sum(map(len, splits.sources.values())) - sum(map(len, splits.samples.values()))
     if splits.hold_out.split == "frames" and splits.members:
         frames = ", ".join(f"{len(own)} {name}" for name, own in splits.members.items())
         counts = f"{len(splits.samples['train'])}, split by frames: {frames}"
-    elif unused := sum(map(len, splits.sources.values())) - sum(map(len, splits.samples.values())):
-        counts += f"; {unused} left out as copies, or by the split" if unused > 0 else ""
+    elif unused > 0:
+        counts += f"; {unused} left out as copies, or by the split"
     return describe_samples(next(iter(splits.samples.values())), splits.layout, counts)
 
 
@@ -74,9 +75,8 @@ def _inputs(first: Samples, layout: Layout) -> str:
     names += [f"{name} (at the targets)" for name in layout.names("query_features")]
     tensors = first.tensors.keys() & {"x", "forcing", "query_features"}
     channels = sum(first.tensors[name].shape[-1] for name in tensors)
-    return (", ".join(names) or "none") + (
-        f"; {channels} channels" if channels > len(names) else ""
-    )
+    text = ", ".join(names) or "none"
+    return f"{text}; {channels} channels" if channels > len(names) else text
 
 
 def _walls(data: Dataset, layout: Layout) -> str:

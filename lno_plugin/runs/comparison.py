@@ -53,15 +53,21 @@ def compare(
     """
     if not isinstance(models, Mapping):
         models = {name: {"model": name} for name in models}
-    presets, contenders = read_yaml(CONFIGS / "compare.yaml")["presets"], {}
-    for label, own in models.items():
-        name = own.get("model", options.get("model", "lno"))
-        tuned = presets.get(name, {}) if isinstance(name, str) else {}
-        keywords = tuned | options | dict(own) | {"model": tuned.get("model", name)}
-        sizes = [each.get("model_options", {}) for each in (tuned, options, own)]
-        keywords["model_options"] = {**sizes[0], **sizes[1], **sizes[2]}
-        contenders[label] = for_seeds(Experiment.of(data, **keywords), seeds)
+    contenders = {
+        label: for_seeds(Experiment.of(data, **_tuned(options, own)), seeds)
+        for label, own in models.items()
+    }
     return contend(contenders, out, f"Comparison of {', '.join(models)}", isolate)
+
+
+def _tuned(shared: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
+    """A model's keywords of `train`: its own, then the shared ones, then those of its preset."""
+    model = own.get("model", shared.get("model", "lno"))
+    preset = read_yaml(CONFIGS / "compare.yaml")["presets"].get(model, {})
+    keywords = {**preset, **shared, **own, "model": preset.get("model", model), "model_options": {}}
+    for each in (preset, shared, own):
+        keywords["model_options"] |= each.get("model_options", {})
+    return keywords
 
 
 def for_seeds(experiment: Experiment, seeds: Any) -> list[Experiment]:

@@ -61,23 +61,23 @@ class Experiment:
             replaced = {"epochs": None} if settings.get("minutes") else {}
             settings = preset("train", name) | replaced | settings
 
-        layout = {}
         if own.get("init") is not None:
             own["init"] = earlier = as_run(own["init"])
             _check_kept(earlier, own)
             own["task"] = earlier.model.task
             data = Data.from_config(earlier.config["data"]) if data is None else data
             settings = _inherited(earlier.config["train"]) | settings
-            layout = earlier.model.description.layout.inherited()
         elif data is None:
             raise ValueError("expected data to train on, or a run to go on from as init")
+
         data = data if isinstance(data, Data) else dataset("files", train=data)
-        defaults = own.get("task", tasks.Steady).data_defaults
+        data = data.changed(keywords)
+        if own.get("init"):
+            data = data.filled(earlier.model.description.layout.inherited())
         if isinstance(own.get("model"), nn.Module):  # it was built for the data's own channels
-            defaults = defaults | {"walls": []}
-        return cls(
-            data.changed(keywords).filled(layout).filled(defaults), Settings(**settings), **own
-        )
+            data = data.filled({"walls": []})
+        data = data.filled(own.get("task", tasks.Steady).data_defaults)
+        return cls(data, Settings(**settings), **own)
 
 
 def _take(keywords: dict[str, Any], kind: Any) -> dict[str, Any]:
@@ -96,15 +96,14 @@ def _check_kept(earlier: Run, given: Mapping[str, Any]) -> None:
     if not earlier.metrics:
         raise ValueError(f"init: expected a finished run, but {earlier.folder} is not")
     description, task = earlier.model.description, earlier.model.task
-    kept = {"model": description.name, "task": task.name}
-    asked = {"model": given.get("model"), "task": given.get("task", task).name}
-    sections = {
-        "model": (description.options, given.get("model_options", {})),
-        "task": (task.options, given.get("task", task).options),
-    }
-    for section, (theirs, ours) in sections.items():
-        for name in ours.keys() & theirs.keys():
-            kept[f"{section}.{name}"], asked[f"{section}.{name}"] = theirs[name], ours[name]
+    kept = _as_options(description.name, description.options, task)
+    asked = _as_options(given.get("model"), given.get("model_options", {}), given.get("task", task))
     for name, value in asked.items():
-        if value is not None and value != kept[name]:
+        if name in kept and value not in (None, kept[name]):
             raise ValueError(f"{name}: expected {kept[name]}, as in the run of init, got {value}")
+
+
+def _as_options(model: Any, sizes: Mapping[str, Any], task: tasks.Task) -> dict[str, Any]:
+    options = {"model": model, "task": task.name}
+    options |= {f"model.{name}": value for name, value in sizes.items()}
+    return options | {f"task.{name}": value for name, value in task.options.items()}

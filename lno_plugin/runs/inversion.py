@@ -100,15 +100,15 @@ def invert(
             files.check_same(folder, plans["direct"].config, splits, only=("data.",))
 
     default = files.FirstFree(Path(f"runs/invert-{direct.data.name}"))
-    norm = "l1" if direct.settings.loss == "l1" else "l2"
+    order = 1 if direct.settings.loss == "l1" else 2
     with files.claim_collection(out or default, files.INVERSION, check_run) as folder:
         for name, plan in plans.items():
             print(name, file=sys.stderr, flush=True)
             train_once(plan, folder / name)
         ensemble = Ensemble(folder, weights).to(choose_device(direct.settings.device))
-        _calibrate(ensemble, splits.samples["val"], coverage, norm)
+        _calibrate(ensemble, splits.samples["val"], coverage, order)
         ensemble.save()
-        report = _report(ensemble, splits, patterns) | {"norm": f"rel_{norm}"}
+        report = _report(ensemble, splits, patterns) | {"norm": f"rel_l{order}"}
         write_json(folder / REPORT, report)
     return Inversion(ensemble.cpu(), report, folder)
 
@@ -129,7 +129,8 @@ def _experiments(
 
 def _checked_patterns(patterns: Any, task: Sensors) -> list[dict[str, Any]]:
     if patterns is None:
-        return [{"share": float(f"{share:.2g}")} for share in _shares(task, 3)[::-1]] or [{}]
+        rounded = [float(f"{share:.2g}") for share in reversed(_shares(task, 3))]
+        return [{"share": share} for share in rounded] or [{}]
     if not isinstance(patterns, list) or not all(isinstance(p, dict) for p in patterns):
         raise ValueError(f"patterns: expected a list such as [{{share:0.1}}], got {patterns!r}")
     for pattern in patterns:
@@ -158,13 +159,13 @@ def _has_two_stages(asked: bool | str, task: Sensors, train: Dataset) -> bool:
     return possible and bool(asked)
 
 
-def _calibrate(ensemble: Ensemble, val: Dataset, coverage: float, loss: str) -> None:
+def _calibrate(ensemble: Ensemble, val: Dataset, coverage: float, order: int) -> None:
     """Weighs the members, then sizes the intervals."""
     if len(ensemble.members) == 1:
         return
     task = Sensors.of(ensemble.first.task)
     errors = [_scaled_errors(ensemble, cases) for cases in task.cases(val).batches()]
-    weights = best_weights(torch.cat(errors, dim=1), order={"l1": 1, "l2": 2}[loss])
+    weights = best_weights(torch.cat(errors, dim=1), order)
     ensemble.weights = dict(zip(ensemble.members, weights, strict=True))
     ensemble.coverage = coverage
     for pattern in [{"share": share} for share in _shares(task, _CALIBRATED_SHARES)] or [{}]:
@@ -192,7 +193,7 @@ def _report(ensemble: Ensemble, splits: Splits, patterns: list[dict[str, Any]]) 
     references = classical_predictors(task, train, val)
     mean = {"training_mean": TrainingMean.load(ensemble.folder / "direct" / files.MEAN).predict}
 
-    def beside(own: Sensors) -> dict[str, Predictor]:
+    def tuned_references(own: Sensors) -> dict[str, Predictor]:
         if isinstance(pod := references.get("gappy_pod"), GappyPOD):
             pod.tuned_on(own.cases(val))
         return references
@@ -200,16 +201,15 @@ def _report(ensemble: Ensemble, splits: Splits, patterns: list[dict[str, Any]]) 
     report: Metrics = {"answer": []}
     for pattern in patterns:
         own = task.with_pattern(pattern)
-        report["answer"].append(
-            _row(ensemble, beside(own) | mean, own, test) | {"pattern": pattern}
-        )
+        row = _row(ensemble, tuned_references(own) | mean, own, test)
+        report["answer"].append(row | {"pattern": pattern})
     if chain:
         from_the_true_region = errors_of(chain.propagator.predict, chain.propagator.task, test)
         report["propagator"] = from_the_true_region.summary()
         report["region"] = []
         for pattern in patterns:
             own = Sensors.of(chain.completer.task).with_pattern(pattern)
-            predictors = {"completer": chain.completer.predict} | beside(own)
+            predictors = {"completer": chain.completer.predict} | tuned_references(own)
             summaries = {name: errors_of(f, own, test).summary() for name, f in predictors.items()}
             report["region"].append({"errors": summaries, "pattern": pattern})
     return report
@@ -223,8 +223,12 @@ def _row(ensemble: Ensemble, others: dict[str, Predictor], task: Sensors, test: 
         answers = {name: a for name, a in estimate.members.items() if name in (CHAIN, "direct")}
         if (half := ensemble.half_widths(estimate, cases)) is not None:
             answers = {"ensemble": estimate.centre} | answers
-            covered.append(cases.updated(y=(estimate.centre - cases.y).abs() <= half).values("y"))
-        for name, answer in (answers | {n: f(cases) for n, f in others.items()}).items():
+            is_inside = (estimate.centre - cases.y).abs() <= half
+            covered.append(cases.updated(y=is_inside).values("y"))
+        answers |= {name: predict(cases) for name, predict in others.items()}
+        for name, answer in answers.items():
             errors.setdefault(name, Errors()).add(answer, cases)
     row: Metrics = {"errors": {name: each.summary() for name, each in errors.items()}}
-    return row | ({"covered": torch.cat(covered).double().mean().item()} if covered else {})
+    if covered:
+        row["covered"] = torch.cat(covered).double().mean().item()
+    return row
