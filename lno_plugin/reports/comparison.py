@@ -79,8 +79,7 @@ class Comparison:
         self.table = pd.DataFrame(map(self._figures, self.entries)).set_index("model")
 
     def __repr__(self) -> str:
-        rows = self._rows()
-        return "\n".join([align(rows, "<" + ">" * (len(rows[0]) - 1)), *self._notes])
+        return "\n".join([align(self._rows()), *self._notes])
 
     def write(self, title: str) -> None:
         """Writes comparison.csv and comparison.html."""

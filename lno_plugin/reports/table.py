@@ -30,7 +30,7 @@ def format_metrics(metrics: dict[str, Any]) -> str:
             rows.append((split, name, *_cells(*each)))
             channels = zip(*(field.get("channels", []) for field in each), strict=True)
             rows += [(split, f"  {name}:{i}", *_cells(*own)) for i, own in enumerate(channels)]
-    table = align(rows, "<<>>>" + ">" * len(baselines))
+    table = align(rows, "<<")
     table += f"\n{main} error in relative L1  {percent(metrics[main]['rel_l1'])}"
     if steps := metrics[main].get("per_step"):
         shown = [f"{i + 1}: {percent(steps[i])}" for i in evenly_to_the_last(len(steps), 10)]
@@ -62,18 +62,23 @@ def _cells(model: dict[str, Any], *baselines: dict[str, Any]) -> list[str]:
 def format_inversion(report: dict[str, Any]) -> str:
     norm, blocks = report["norm"], []
     for key, where in {"region": "in the observed region", "answer": "of the answer"}.items():
-        if not (lines := report.get(key)):
-            continue
-        rows = [["sensors", *lines[0]["errors"]] + (["covered"] if "covered" in lines[0] else [])]
-        for line in lines:
-            pattern = " ".join(f"{option}={value}" for option, value in line["pattern"].items())
-            scores = [errors[norm] for errors in line["errors"].values()]
-            scores += [line["covered"]] if "covered" in line else []
-            rows.append([pattern or "as in training", *map(percent, scores)])
-        blocks.append(f"Test error ({norm}) {where}\n{align(rows, '<' + '>' * len(scores))}")
+        if report.get(key):
+            rows = [_inversion_cells(line, norm) for line in report[key]]
+            table = align([[*rows[0]], *([*row.values()] for row in rows)])
+            blocks.append(f"Test error ({norm}) {where}\n{table}")
     if "propagator" in report:
         blocks.append(f"From the true region: {percent(report['propagator'][norm])}")
     return "\n\n".join(blocks)
+
+
+def _inversion_cells(line: dict[str, Any], norm: str) -> dict[str, str]:
+    """By the titles of their columns."""
+    pattern = " ".join(f"{option}={value}" for option, value in line["pattern"].items())
+    cells = {"sensors": pattern or "as in training"}
+    cells |= {name: percent(errors[norm]) for name, errors in line["errors"].items()}
+    if "covered" in line:
+        cells["covered"] = percent(line["covered"])
+    return cells
 
 
 def write_csv(path: Path, table: pd.DataFrame) -> None:
@@ -81,8 +86,10 @@ def write_csv(path: Path, table: pd.DataFrame) -> None:
         write_table(partial, {name: np.array(column.tolist()) for name, column in table.items()})
 
 
-def align(rows: Sequence[Sequence[Any]], sides: str) -> str:
+def align(rows: Sequence[Sequence[Any]], sides: str = "<") -> str:
+    """`sides` has < or > for the first columns. The others are aligned to the right."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    sides = sides.ljust(len(widths), ">")
     return "\n".join(
         "  ".join(f"{c:{side}{w}}" for c, side, w in zip(row, sides, widths, strict=True)).rstrip()
         for row in rows
