@@ -1,7 +1,6 @@
 """No figure looks better than the model is."""
 
 import shutil
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -80,12 +79,27 @@ def test_a_trajectory_whose_early_frames_were_trained_on_is_no_test(train):
     assert evaluate(run, data).keys() == {"train"}
 
 
+def to_format_1(run):
+    config = run.config | {"fingerprint": fingerprint_1(run.splits.samples["train"])}
+    (run.folder / "config.yaml").write_text(yaml.safe_dump(config))
+    (run.folder / "samples.json").unlink()
+
+
+def test_a_run_in_format_1_knows_how_its_frames_were_split(train):
+    np.savez(
+        "a.npz", pos=np.linspace(0, 1, 5)[:, None], y=np.random.default_rng(0).random((2, 20, 5))
+    )
+    run = train("a.npz", time_axis=1, task="rollout", split="frames", out="run")
+    to_format_1(run)
+    assert evaluate("run")["test"]["rel_l2"] == pytest.approx(run.metrics["test"]["rel_l2"])
+    with pytest.raises(ValueError, match=r"earlier run \(frames 16 train, 2 val, 2 test\)"):
+        train(init="run", test_size=5)
+
+
 def test_a_run_in_format_1_knows_its_samples_while_its_data_is_unchanged(train):
     np.savez("a.npz", **ARRAYS)
     run = train("a.npz", out="run")
-    config = run.config | {"fingerprint": fingerprint_1(run.splits.samples["train"])}
-    Path("run/config.yaml").write_text(yaml.safe_dump(config))
-    Path("run/samples.json").unlink()
+    to_format_1(run)
     assert Run.open("run").uses_among(run.splits) == run.uses
     assert evaluate("run", shutil.copy("a.npz", "b.npz"))["test"]["samples"] == 3
     np.savez("a.npz", **rows(np.arange(30)[::-1]))
