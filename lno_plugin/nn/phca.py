@@ -28,8 +28,9 @@ class Pooled(NamedTuple):
 
     def merge(self, other: Pooled) -> Pooled:
         """The average over both sets of points."""
-        shift = torch.maximum(self.shift, other.shift)
-        mine, theirs = (self.shift - shift).exp(), (other.shift - shift).exp()
+        my_shift, their_shift = self.shift.detach(), other.shift.detach()
+        shift = torch.maximum(my_shift, their_shift)
+        mine, theirs = (my_shift - shift).exp(), (their_shift - shift).exp()
         return Pooled(
             shift,
             self.mass * mine + other.mass * theirs,

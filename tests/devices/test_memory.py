@@ -1,10 +1,14 @@
 """A step on all points of a large mesh fits the card."""
 
+import sys
+from functools import partial
+
 import pytest
 import torch
 
+from benchmarks import contenders, harness
 from lno_plugin import LNO
-from lno_plugin.nn.fast import room
+from lno_plugin.nn.fast import room, tiling
 from lno_plugin.nn.fast.private import peak_tensor_bytes
 from tests.devices.simulation import simulated_card
 
@@ -13,9 +17,9 @@ MODELS = pytest.mark.parametrize("build", [LNO, LNO.paper])
 
 
 def step(build, points, device):
-    model = build(in_channels=1, out_channels=1, pos_dim=3).to(device)
+    model = build(in_channels=1, out_channels=1, pos_dim=3, param_channels=1).to(device)
     x, pos = torch.rand(1, points, 1, device=device), torch.rand(points, 3, device=device)
-    return lambda: model(x, pos).square().mean().backward()
+    return lambda: model(x, pos, params=x[:, 0]).square().mean().backward()
 
 
 @MODELS
@@ -28,6 +32,29 @@ def test_a_step_takes_its_share_of_a_card_of_any_size(monkeypatch, build):
         peaks.append(peak_tensor_bytes(step(build, 30_000, "cpu")))
     assert peaks[0] < 0.4 * 8 * 10**7
     assert peaks[1] > 2 * peaks[0]
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
+def test_backward_recomputes_with_the_precision_and_the_dropout_of_forward(monkeypatch, device):
+    model = LNO(in_channels=1, out_channels=1, pos_dim=2, tile_size=50)
+    model.network.head.insert(0, torch.nn.Dropout())
+    x, pos = torch.rand(1, 200, 1, device=device), torch.rand(200, 2, device=device)
+
+    def gradient():
+        torch.manual_seed(0)
+        with torch.autocast(device, torch.bfloat16):
+            u = model.to(device)(x, pos)
+        return torch.autograd.grad(u.square().sum(), model.network.head[1].weight)[0]
+
+    expected = gradient()
+    monkeypatch.setattr(tiling, "room_on", lambda device: room.CPU._replace(kept=0))
+    assert (gradient() - expected).norm() < 0.01 * expected.norm()
+
+
+@pytest.mark.skipif(sys.platform != "linux" or harness.DEVICE != "cpu", reason="reads /proc")
+def test_the_heap_of_a_new_process_does_not_grow_with_the_tiles():
+    load = contenders.Load(600_000, batch=1, geometry="own")
+    assert harness.fresh_megabytes(partial(contenders.step, "default", load)) < 600
 
 
 @pytest.mark.cuda

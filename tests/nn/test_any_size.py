@@ -118,6 +118,41 @@ def test_backward_recomputes_what_forward_computed(build, budget, change):
     assert_same(gradients(), expected)
 
 
+def second_derivatives(model, inputs):
+    query = inputs["query"].requires_grad_()
+    (slope,) = torch.autograd.grad(model(**inputs).sum(), query, create_graph=True)
+    return slope.square().sum(), [query, model.network.stages[0].to_points.weight]
+
+
+def only_the_head(model, inputs):
+    model.requires_grad_(False).network.head.requires_grad_()
+    return model(**inputs).square().sum(), list(model.network.head.parameters())
+
+
+def a_tensor_in_a_closure(model, inputs):
+    weight, forward = model.network.stages[0].to_points.weight, model.network.branch.forward
+    gain = weight.square().mean()
+    model.network.branch.forward = lambda x: gain * forward(x)
+    return model(**inputs).square().sum(), [weight, *model.network.branch.parameters()]
+
+
+def a_loss_on_activations(model, inputs):
+    seen = []
+    model.network.branch.register_forward_hook(lambda _, __, y: seen.append(y.square().sum()))
+    return model(**inputs).sum() + sum(seen), list(model.network.branch.parameters())
+
+
+@pytest.mark.parametrize(
+    "use", [second_derivatives, only_the_head, a_tensor_in_a_closure, a_loss_on_activations]
+)
+def test_recomputing_changes_no_gradient(build, budget, use):
+    inputs = example(queries=23)
+    expected = torch.autograd.grad(*use(build(), inputs))
+    model = build(tile_size=8)
+    budget(model, 3 * 23, "recomputed")
+    assert_same(torch.autograd.grad(*use(model, inputs)), expected)
+
+
 def test_a_forward_pass_without_a_backward_leaves_nothing_behind(build, budget):
     model, inputs = build(), example()
     budget(model, 3 * 23, "recomputed")

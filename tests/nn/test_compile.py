@@ -32,6 +32,14 @@ def test_the_dense_model_compiles_without_a_graph_break(build, tile_size):
     assert_same(compiled(**inputs), model(**inputs))
 
 
+def test_recomputation_compiles_without_a_graph_break(build, budget):
+    model, inputs = build(tile_size=12), example()
+    budget(model, 1, "replayed")
+    compiled = torch.compile(model, fullgraph=True, backend="eager")
+    weights = list(model.parameters())
+    assert_same(*(torch.autograd.grad(m(**inputs).sum(), weights) for m in (compiled, model)))
+
+
 @pytest.mark.cuda
 def test_it_does_so_on_a_card_too(build):
     model = build().float().cuda()

@@ -38,15 +38,14 @@ def test_what_backward_keeps_does_not_grow_by_a_width_per_point(build, budget):
     model = build(tile_size=64, param_channels=0, query_channels=0)
 
     def kept(points):
-        sizes = []
-        hooks = torch.autograd.graph.saved_tensors_hooks(lambda t: sizes.append(t.numel()), id)
-        with hooks:
+        saved = []
+        with torch.autograd.graph.saved_tensors_hooks(saved.append, id):
             model(torch.rand(1, points, 2), torch.rand(points, 2))
-        return sum(sizes)
+        return sum({tensor.data_ptr(): tensor.numel() for tensor in saved}.values())
 
     assert kept(2048) - kept(1024) > 1024 * 50
     budget(model, 1, "replayed")
-    assert kept(2048) - kept(1024) < 1024 * 2
+    assert kept(2048) - kept(1024) < 1024 * 6  # 4 of them are the inputs
 
 
 def test_nan_in_padding_reaches_no_gradient(build):

@@ -11,7 +11,7 @@ from ..phca import Pooled
 
 def merge_across(pooled: Pooled, group: Any) -> Pooled:
     """All ranks' points, pooled. Only tokens travel."""
-    shift = pooled.shift.expand(*pooled.total.shape[:2], 1).clone()
+    shift = pooled.shift.detach().expand(*pooled.total.shape[:2], 1).clone()
     dist.all_reduce(shift, dist.ReduceOp.MAX, group)
     scale = (pooled.shift - shift).exp()
     sums = sum_across(torch.cat([pooled.mass * scale, pooled.total * scale], dim=-1), group)

@@ -3,7 +3,8 @@ and what backward recomputes."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial, reduce
 from typing import Any, NamedTuple, cast
 
 import torch
@@ -13,7 +14,7 @@ from ..phca import Pooled
 from ..sizes import Sizes
 from ..trunk import Coupling, Trunk
 from . import private
-from .recomputing import Recomputer
+from .recomputing import recomputed
 from .room import room_on
 from .sharding import merge_across
 
@@ -76,7 +77,13 @@ class _Tile(NamedTuple):
             h = decode(coupling, latent, h)
         return h
 
-    def pool(self, steps: Steps, branch: Any, encode: Any, is_last: bool) -> tuple[Pooled, _Tile]:
+    def pool(self, steps: Steps, branch: Any, encode: Any, is_last: bool) -> Pooled:
+        for_this_stage = self._replace(is_decoded=bool(steps))
+        return for_this_stage.pool_and_keep(steps, branch, encode, is_last)[0]
+
+    def pool_and_keep(
+        self, steps: Steps, branch: Any, encode: Any, is_last: bool
+    ) -> tuple[Pooled, _Tile]:
         coupling = self.couple(to_encode=True)
         h = self.stream(coupling, steps)
         y = branch(self.pos, self.x) if self.y is None else self.y
@@ -111,14 +118,14 @@ class Tiles:
         # An exported program is one graph for any number of points.
         if not torch.compiler.is_exporting():
             self._plan(points.pos, batch, footprint, size)
-        self._run: Any = Recomputer(network) if self._recomputes else _run_plainly
+        self._run: Any = partial(recomputed, network) if self._recomputes else _run_plainly
         if points.couplings:
             self._count = len(points.couplings)
         parts = map(self._split, (points.pos, points.log_weights, points.x))
         couplings = points.couplings or self._split(None)
         trunk = cast(Trunk, network.trunk)
         is_decoded = points.answered or footprint.n_stages > 1
-        self._tiles = [
+        self._tiles: Sequence[_Tile] = [
             _Tile(trunk, is_decoded, *tile) for tile in zip(*parts, couplings, strict=True)
         ]
 
@@ -140,23 +147,22 @@ class Tiles:
     def pool(self, encode: Callable[[Coupling, Tensor, Tensor | None], Pooled]) -> Tensor:
         """The mean of encode(coupling, Y, h) over all points, those of other ranks included."""
         is_last = len(self._steps) + 1 == self._n_stages
-        pooled: Any = None
-        for index, tile in enumerate(self._tiles):
-            part, advanced = self._run(_Tile.pool, tile, self._steps, self._branch, encode, is_last)
-            pooled = part if pooled is None else pooled.merge(part)
-            if self._keeps:
-                self._tiles[index] = advanced
+        shared = self._steps, self._branch, encode, is_last
+        cases = [(tile, *shared) for tile in self._tiles]
+        if self._keeps:
+            parts, self._tiles = zip(*self._run(_Tile.pool_and_keep, cases), strict=True)
+        else:
+            parts = self._run(_Tile.pool, cases)
+        pooled = reduce(Pooled.merge, parts)
         if self._ranks is not None:
             pooled = merge_across(pooled, self._ranks)
         return pooled.mean().to(self._points.pos.dtype)
 
     def answer(self, read_out: Callable[..., Tensor], features: Tensor | None) -> Tensor:
         """read_out(h, features) at all points."""
-        answers = [
-            self._run(_Tile.answer, tile, self._steps, read_out, tile_features)
-            for tile, tile_features in zip(self._tiles, self._split(features), strict=True)
-        ]
-        return torch.cat(answers, dim=1)
+        pairs = zip(self._tiles, self._split(features), strict=True)
+        cases = [(tile, self._steps, read_out, tile_features) for tile, tile_features in pairs]
+        return torch.cat(list(self._run(_Tile.answer, cases)), dim=1)
 
     def _plan(self, pos: Tensor, batch: int, footprint: Footprint, size: int | None) -> None:
         room, n_points = room_on(pos.device), max(pos.shape[1], 1)
@@ -179,5 +185,5 @@ class Tiles:
         return list(whole.split(size, dim=1))
 
 
-def _run_plainly(work: Callable[..., Any], *arguments: Any) -> Any:
-    return work(*arguments)
+def _run_plainly(work: Callable[..., Any], cases: list[tuple]) -> Iterator[Any]:
+    return (work(*case) for case in cases)
