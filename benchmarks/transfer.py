@@ -28,8 +28,8 @@ def error(answer: Tensor, truth: Tensor) -> str:
     return percent(((answer - truth).norm(dim=1) / truth.norm(dim=1)).mean().item())
 
 
-def predict(run: Path, x: Tensor, pos: Tensor, weights: Tensor | None = None) -> Tensor:
-    bound = load(run).bind(pos.flatten(1, 2), weights=weights)
+def predict(run: Path, x: Tensor, pos: Tensor) -> Tensor:
+    bound = load(run).bind(pos.flatten(1, 2))
     return torch.cat([bound(batch) for batch in x.flatten(1, 2).split(8)])
 
 
@@ -47,10 +47,7 @@ def main(run: Path) -> None:
     third = side // 12 * 4
     lines = [*range(third), *range(third, 2 * third, 2), *range(2 * third, side, 4)]
     x, pos, y = (tensor[:, lines][:, :, lines] for tensor in (x, pos, y))
-    (widths,) = torch.gradient(pos[0, :, 0, 0])
-    areas = torch.outer(widths, widths).flatten()
-    rows.append(("graded, with weights", error(predict(run, x, pos, areas), y), gap))
-    rows.append(("graded, without", error(predict(run, x, pos), y), gap))
+    rows.append(("graded", error(predict(run, x, pos), y), gap))
     print(align(rows, "<>>"))
 
 

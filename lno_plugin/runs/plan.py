@@ -84,6 +84,7 @@ def prepare(experiment: Experiment, splits: Splits | None = None) -> Plan:
         surrogate = fitting.start(examples, experiment.model, options, task, layout)
     check_fit(surrogate, splits.samples | {"train": train.subset([0])})
     surrogate.mesh = shared_mesh(train)
+    examples = fitting.with_grid_weights(examples, surrogate)
     settings = settings.resolve(examples, surrogate)
 
     config = _config(experiment, splits, surrogate, settings)

@@ -1,12 +1,14 @@
 """Fits a surrogate's sizes and scaling to its training examples."""
 
+import inspect
+from dataclasses import replace
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from .. import tasks
-from ..data import Dataset
+from ..data import Dataset, Samples
 from ..data.scaling import fit_scalers, varying_axes
 from ..io import Layout
 from ..support import registry
@@ -43,7 +45,24 @@ def start(
         surrogate.scalers[key].load_state_dict(scaler.state_dict())
     if isinstance(model, str) and hasattr(surrogate.model, "spread_tokens"):
         surrogate.model.spread_tokens(surrogate.in_unit_box(_some_positions(examples)))
+    if _may_weigh(surrogate, first) and surrogate.grid_weights(first).min() < 1:
+        surrogate.description = replace(surrogate.description, weighs_grids=True)
     return surrogate
+
+
+def with_grid_weights(examples: Dataset, surrogate: Surrogate) -> Dataset:
+    """The weights that a call would add: once for all steps, and before these draw some points."""
+    first = examples.item(0)
+    if not surrogate.description.weighs_grids or "weights" in first.tensors:
+        return examples
+    shared = surrogate.grid_weights(first.updated(mask=None))
+
+    def weighed(item: Samples) -> Samples:
+        is_same = torch.equal(item.tensors["pos"], first.tensors["pos"])
+        is_shared = is_same and "mask" not in item.tensors
+        return item.updated(weights=shared if is_shared else surrogate.grid_weights(item))
+
+    return examples.map(weighed)
 
 
 def extend(surrogate: Surrogate, examples: Dataset) -> Surrogate:
@@ -54,6 +73,13 @@ def extend(surrogate: Surrogate, examples: Dataset) -> Surrogate:
     if unseen := set(varying_axes(surrogate.scalers["pos"])) - set(surrogate.description.axes):
         raise ValueError(f"init: expected coordinate {min(unseen)} to be constant, as it was")
     return surrogate.requires_grad_()
+
+
+def _may_weigh(surrogate: Surrogate, example: Samples) -> bool:
+    if "weights" in example.tensors or surrogate.task.from_readings:
+        return False
+    takes_weights = "weights" in inspect.signature(surrogate.model.forward).parameters
+    return takes_weights and bool(surrogate.description.axes)
 
 
 def _name_of(model: nn.Module) -> str:

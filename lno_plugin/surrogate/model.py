@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from .. import tasks
 from ..data import Samples
 from ..data.checks import check_values
+from ..data.grids import trapezoid_weights
 from ..data.places import in_places
 from ..data.samples import SIZE_OF
 from ..data.scaling import Scaler, scaler_of, warn_if_unfamiliar
@@ -31,6 +32,7 @@ class Description:
         fields: The output channels that each named target takes up.
         layout: The names of the inputs in files.
         task: The task's name and options.
+        weighs_grids: Whether a grid that brings no weights gets those of the trapezoid rule.
     """
 
     name: str
@@ -40,6 +42,7 @@ class Description:
     fields: dict[str, int] = field(default_factory=dict)
     layout: Layout = field(default_factory=Layout)
     task: dict[str, Any] = field(default_factory=lambda: {"name": "steady"})
+    weighs_grids: bool = False
 
 
 class Surrogate(nn.Module):
@@ -204,11 +207,18 @@ class Surrogate(nn.Module):
     def _scaled(self, batch: Samples) -> dict[str, Tensor]:
         dtype = next(self.model.parameters()).dtype
         scaled = batch.updated(y=None, on_wall=None).tensors
+        if self.description.weighs_grids and "pos" in scaled and "weights" not in scaled:
+            scaled["weights"] = self.grid_weights(batch)
         for name, tensor in scaled.items():
             if (key := scaler_of(name)) in self.scalers:
                 scale = self.in_unit_box if key == "pos" else self.scalers[key]
                 scaled[name] = scale(tensor).to(dtype)
         return scaled
+
+    def grid_weights(self, batch: Samples) -> Tensor:
+        """The trapezoid rule's, at the observed points; ones if these fill no grid."""
+        pos = batch.tensors["pos"][..., self.description.axes]
+        return trapezoid_weights(pos, batch.tensors.get("mask"))
 
     def in_unit_box(self, pos: Tensor) -> Tensor:
         """Positions as the model sees them: without constant coordinates, and stretched."""
