@@ -43,6 +43,7 @@ class Arrays(UserDict[str, Any]):
         at_cells: For a mesh: gives its cell data, with the cells' centres as positions.
         valid: For a mesh: gives a mask that is false for ghosts and blanks, or None.
         note: Where on a mesh these points are, in words.
+        memo: What has been worked out for the source's earlier files, and may serve again.
     """
 
     def __init__(
@@ -71,6 +72,7 @@ class Arrays(UserDict[str, Any]):
         self.at_cells: Callable[[], Arrays] | None = None
         self.valid: Callable[[], Any] = lambda: None
         self.mesh_file = self.note = ""
+        self.memo: dict[str, Any] = {}
 
     def find(self, name: str) -> str | None:
         """The name as it is spelled here, where that differs only in letter case."""

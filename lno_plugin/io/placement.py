@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ..data.places import VOLUME, WALL
 from .arrays import TIME, Arrays
@@ -89,13 +89,23 @@ def on_mesh(mesh: Mesh, layout: Layout) -> tuple[Arrays, Arrays]:
 
     if (observed, observed_cells) == (answered, cells):
         both = mesh.select(answered, cells, steps).arrays(inputs + features)
+        both.update(_patch_means(mesh, layout))
         return both, both
     for name in set(inputs).intersection(layout.names("targets")):
-        raise ValueError(f"{name}: expected an input or a target, got the solution as both")
-    return (
-        mesh.select(observed, observed_cells, steps).arrays(inputs),
-        mesh.select(answered, cells, steps).arrays(features),
-    )
+        raise ValueError(
+            f"{name}: expected an input or a target, got the solution as both; for its values on "
+            f"a patch, name PATCH/{name}"
+        )
+    at_inputs = mesh.select(observed, observed_cells, steps).arrays(inputs)
+    at_inputs.update(_patch_means(mesh, layout))
+    return at_inputs, mesh.select(answered, cells, steps).arrays(features)
+
+
+def _patch_means(mesh: Mesh, layout: Layout) -> dict[str, Any]:
+    """As a parameter, `inlet/U` is the mean of `U` over that patch; `inlet/U:0` is a component."""
+    names = {name.partition(":")[0] for name in layout.names("params") if "/" in name}
+    names -= set(layout.fields)
+    return {name: mesh.mean(name) for name in names if _holding_any(mesh, [name])}
 
 
 def _steps(mesh: Mesh, layout: Layout) -> list[int] | None:

@@ -74,7 +74,7 @@ class Files:
         """The samples of one entry."""
         entry = self.entries[index]
         with _opened(entry) as arrays:
-            arrays.name = self._names[index]
+            arrays.name, arrays.memo = self._names[index], self._memo
             if arrays.single is False and entry.path not in self.alone:
                 arrays.single = None
             with reading(arrays.origin):
@@ -95,6 +95,10 @@ class Files:
         reader_of(first.members[0] if first.members else first.path)
         if len(self.entries) > 1:
             _ = self._names, self._rows
+
+    @cached_property
+    def _memo(self) -> dict[str, Any]:
+        return {}
 
     @cached_property
     def _names(self) -> list[str]:

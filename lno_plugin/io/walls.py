@@ -35,7 +35,7 @@ def read_wall(arrays: Arrays, layout: Layout, sample: int, pos: Any) -> Any:
     if arrays.mesh:
         from .formats.meshes.walls import wall_of
 
-        return wall_of(arrays.mesh, layout)
+        return wall_of(arrays.mesh, layout, arrays.memo)
     name = next(filter(None, map(arrays.find, (*names, WALL, TRIANGLES))), None)
     if name is None:
         return None

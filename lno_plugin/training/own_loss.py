@@ -14,7 +14,8 @@ class Batch(NamedTuple):
     """A training batch in the data's units, with the shapes of `LNO`'s arguments.
 
     `query` (B, Q, d) holds the positions that the prediction and the targets `y` (B, Q, C) lie at.
-    Where `query_mask` (B, Q) is false, both are zero. What the data lacks is None.
+    Where `query_mask` (B, Q) is false, or a field does not exist, both are zero. What the data
+    lacks is None.
     """
 
     y: Tensor

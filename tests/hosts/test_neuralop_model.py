@@ -7,6 +7,7 @@ from zencfg import ConfigBase
 from zencfg.bunch import Bunch
 
 from lno_neuralop import LNO, get_model
+from lno_plugin.shapes import ShapeView
 from tests.invariances import assert_same
 
 SECTION = {"model_arch": "lno", "data_channels": 3, "out_channels": 2, "n_latents": 5}
@@ -100,3 +101,25 @@ def test_checkpoints_are_plain_and_the_model_nests(tmp_path):
     outer = torch.nn.Sequential(LNO(in_channels=1, out_channels=1, bounds=bounds))
     outer.load_state_dict(torch.nn.Sequential(model).state_dict())
     assert_same(outer(x), model(x))
+
+
+def test_a_point_cloud_call_takes_the_walls_points_and_features():
+    def ring(radius, count):
+        angles = torch.linspace(0, 2 * torch.pi, count + 1)
+        return radius * torch.stack([angles.cos(), angles.sin()], dim=1)
+
+    def wall(radius, count=256):
+        return ring(radius, count).unfold(0, 2, 1).mT
+
+    queries = torch.cat([ring(radius, 15) for radius in (1.5, 2, 3)])
+    view = ShapeView.fit([wall(0.8), wall(1.2)], [queries, queries])
+    model = LNO(in_channels=3, query_channels=9, out_channels=1)
+
+    def answer(facets):
+        shape = view.of(facets)
+        points, weights, x = (tensor[None] for tensor in shape.points())
+        given = {"weights": weights, "query_features": shape.features(queries)[None]}
+        return model(x, input_geom=points, output_queries=queries[None], **given)
+
+    expected = answer(wall(1))
+    assert (answer(wall(1, 1000)) - expected).norm() < 0.1 * (answer(wall(1.2)) - expected).norm()

@@ -74,8 +74,14 @@ class Block:
         return list(self._fields[cells])
 
     def field(self, name: str, cells: bool) -> Any:
-        """The values on the cells or on the points, or None if it has no such field there."""
+        """The values on the cells or on the points, or None if it has no such field there.
+
+        `inlet/U` is the field `U` of the blocks that are called `inlet`, and of no others.
+        """
         spelled = spelling(name, self._fields[cells])
+        block, _, own = name.rpartition("/")
+        if spelled is None and block and self.is_called(block):
+            spelled = spelling(own, self._fields[cells])
         return None if spelled is None else self._fields[cells][spelled]
 
     def add(self, name: str, values: Any, cells: bool) -> None:
@@ -85,7 +91,7 @@ class Block:
 
     def holds(self, name: str) -> bool:
         """Whether it has this field, on its points or on its cells."""
-        return any(spelling(name, fields) for fields in self._fields.values())
+        return any(self.field(name, cells) is not None for cells in (False, True))
 
     def count(self, cells: bool) -> int:
         """Its cells or its points. A cloud without cells has only points to offer."""

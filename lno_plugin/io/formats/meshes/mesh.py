@@ -65,7 +65,7 @@ class Mesh:
 
     def has(self, name: str, cells: bool) -> bool:
         """Whether any block has this field, on its cells or on its points."""
-        return any(spelling(name, block.names(cells)) for block in self.blocks)
+        return any(block.field(name, cells) is not None for block in self.blocks)
 
     def carry_on(self, names: Collection[str]) -> None:
         """Gives the last frame those of these fields that the solver wrote only at the start."""
@@ -78,6 +78,13 @@ class Mesh:
                     values = first.field(name, cells)
                     if values is not None and len(values) == last.count(cells):
                         last.add(name, values, cells)
+
+    def mean(self, name: str) -> Any:
+        """Of a field at the last time, over the area or volume of the blocks that have it."""
+        cells = self.has(name, cells=True)
+        blocks = [block for block in self.blocks if block.field(name, cells) is not None]
+        values = _joined([block.field(name, cells) for block in blocks])
+        return np.average(values, axis=0, weights=geometry.weights(blocks, cells), keepdims=True)
 
     def select(
         self, indices: Sequence[int], cells: bool, steps: Sequence[int] | None = None

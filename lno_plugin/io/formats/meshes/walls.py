@@ -11,27 +11,36 @@ from ...walls import BOUNDARY, is_flat, outline
 from .blocks import INTERIOR, Block
 from .mesh import Mesh
 
-_LATEST: dict[str, Any] = {}
+
+def wall_of(mesh: Mesh, layout: Layout, memo: dict[str, Any]) -> Any:
+    """As facets, or None. A source's files often share one mesh, whose walls `memo` then keeps."""
+    if not (blocks := _wall_blocks(mesh, layout)):
+        return None
+    parts = [part for block in blocks for part in (block.points, *block.corners)]
+    known = memo.get("wall_parts", [])
+    if len(known) != len(parts) or not all(map(np.array_equal, known, parts)):
+        memo.update(wall=_facets(blocks), wall_parts=[part.copy() for part in parts])
+    return memo["wall"]
 
 
-def wall_of(mesh: Mesh, layout: Layout) -> Any:
-    """As facets. A new input without the named patches may be the wall alone, as in an STL file;
-    if it has a volume instead, its walls are not known, and the result is None."""
+def _wall_blocks(mesh: Mesh, layout: Layout) -> list[Block]:
+    """A new input without the named patches may be the wall alone, as in an STL file; if it has a
+    volume instead, its walls are not known."""
     names = layout.names("walls")
     if names == [BOUNDARY]:
         blocks = [mesh.blocks[index] for index in answered_blocks(mesh, layout)]
         blocks = [block for block in blocks if block.type == INTERIOR] or blocks
         is_slab = any(block.is_formal for block in mesh.blocks) and _dimension(blocks) == 3
         patches = [mesh.blocks[index] for index in mesh.indices(BOUNDARY)]
-        return _facets(patches if is_slab and patches else blocks)
+        return patches if is_slab and patches else blocks
 
     named = {name: mesh.indices(name) for name in names}
     if layout.targets and (lacking := [name for name in names if not named[name]]):
         found = ", ".join(f"{block.name} ({block.type})" for block in mesh.blocks if block.path)
         raise ValueError(f"data.walls: expected {lacking[0]!r}, found {found or 'no patches'}")
     if blocks := [mesh.blocks[index] for index in sorted(set().union(*named.values()))]:
-        return _facets(blocks)
-    return _facets(mesh.blocks) if _dimension(mesh.blocks) < 3 else None
+        return blocks
+    return mesh.blocks if _dimension(mesh.blocks) < 3 else []
 
 
 def _dimension(blocks: list[Block]) -> int:
@@ -39,15 +48,6 @@ def _dimension(blocks: list[Block]) -> int:
 
 
 def _facets(blocks: list[Block]) -> Any:
-    """The samples of a folder often share one mesh, whose walls are then found once."""
-    parts = [part for block in blocks for part in (block.points, *block.corners)]
-    known = _LATEST.get("parts", [])
-    if len(known) != len(parts) or not all(map(np.array_equal, known, parts)):
-        _LATEST.update(facets=_find_facets(blocks), parts=[part.copy() for part in parts])
-    return _LATEST["facets"]
-
-
-def _find_facets(blocks: list[Block]) -> Any:
     """Coincident points are joined first, so that the faces between parts are no boundary."""
     grids = [pyvista.wrap(block.grid, validate=False) for block in blocks]
     whole = grids[0] if len(grids) == 1 else pyvista.merge(grids, merge_points=False)
