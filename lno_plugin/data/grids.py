@@ -21,9 +21,9 @@ def trapezoid_weights(
     if mask is not None:  # padding repeats a real point
         pos, real = torch.broadcast_tensors(pos, mask[..., None])
         pos = pos.where(real, pos.gather(1, real.byte().argmax(1, keepdim=True)))
-    axes = [_along(pos[..., axis], axis in periodic) for axis in range(pos.shape[-1])]
-    weights, nodes = axes[0]
-    for widths, lines in axes[1:]:
+    weights, nodes = pos.new_ones(pos.shape[:2]), pos.new_ones(1, 1)
+    for axis in range(pos.shape[-1]):
+        widths, lines = _along(pos[..., axis], axis in periodic)
         weights, nodes = weights * widths, nodes * lines
     points = pos.shape[1] if mask is None else mask.sum(1, keepdim=True)
     return weights.where(nodes <= points, 1).float()
@@ -39,4 +39,4 @@ def _along(values: Tensor, is_periodic: bool) -> tuple[Tensor, Tensor]:
     if is_periodic:
         widths = widths.where((line > 0) & (line < line[:, -1:]), 2 * widths)
     widths = (widths / widths.amax(1, keepdim=True)).where(widths > 0, 1)
-    return widths.scatter(1, order, widths), line[:, -1:].double() + 1
+    return widths.scatter(1, order, widths), line[:, -1:] + 1

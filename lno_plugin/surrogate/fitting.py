@@ -78,8 +78,7 @@ def extend(surrogate: Surrogate, examples: Dataset) -> Surrogate:
 def _may_weigh(surrogate: Surrogate, example: Samples) -> bool:
     if "weights" in example.tensors or surrogate.task.from_readings:
         return False
-    takes_weights = "weights" in inspect.signature(surrogate.model.forward).parameters
-    return takes_weights and bool(surrogate.description.axes)
+    return "weights" in inspect.signature(surrogate.model.forward).parameters
 
 
 def _name_of(model: nn.Module) -> str:

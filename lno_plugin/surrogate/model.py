@@ -217,8 +217,10 @@ class Surrogate(nn.Module):
 
     def grid_weights(self, batch: Samples) -> Tensor:
         """The trapezoid rule's, at the observed points; ones if these fill no grid."""
-        pos = batch.tensors["pos"][..., self.description.axes]
-        return trapezoid_weights(pos, batch.tensors.get("mask"))
+        # Counted from the last, since a task in time may have yet to put its axis first.
+        count, first = self.description.channels["pos_dim"], self.task.time_axes
+        in_space = [axis - count for axis in self.description.axes if axis >= first]
+        return trapezoid_weights(batch.tensors["pos"][..., in_space], batch.tensors.get("mask"))
 
     def in_unit_box(self, pos: Tensor) -> Tensor:
         """Positions as the model sees them: without constant coordinates, and stretched."""

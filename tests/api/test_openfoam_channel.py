@@ -111,7 +111,7 @@ def test_a_patch_gives_its_values_as_an_input_and_their_mean_as_a_parameter(tmp_
     sample = one(case, targets=["p", "U"], inputs=["inlet/U"])
     assert values(sample, "x").tolist() == [[1.5, 0, 0]] * (ALONG + 1) * ACROSS
     sample = one(case, targets=["p", "U"], params=["inlet/U:0", "outlet/p"])
-    assert sample.tensors["params"].tolist() == [[1.5, 0]]
+    assert sample.tensors["params"][0].tolist() == pytest.approx([1.5, 0])
     with pytest.raises(ValueError, match="name PATCH/U"):
         one(case, targets=["p", "U"], inputs=["U"])
     with pytest.raises(ValueError, match="expected an array 'intake/U'"):
