@@ -48,7 +48,7 @@ def export(surrogate: Surrogate, path: Path, dtype: str) -> Signature:
     )
     with warnings.catch_warnings(), replacing(path) as partial:
         warnings.simplefilter("ignore")  # the exporters' own deprecations
-        module = _Program(deepcopy(surrogate), list(shapes)).eval()
+        module = _Program(deepcopy(surrogate), list(shapes)).cpu().eval()
         program = torch.export.export(module, example, dynamic_shapes=(axes,))
         write(program, partial, shapes, json.dumps(surrogate.description.fields))
     output = "batch", "queries", surrogate.description.channels["out_channels"]

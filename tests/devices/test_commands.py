@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 import torch
 
-from lno_plugin import load
+from lno_plugin import export, load, train
 from lno_plugin.training.lightning import trainer_on
 from tests.devices.simulation import simulated_card
-from tests.helpers import TINY, metrics, ramps, read_all
+from tests.helpers import TINY, TINY_SIZES, metrics, ramps, read_all
 
 SMALL = [*TINY, "model.n_layers=1"]
 GRID = np.stack(np.meshgrid(*[np.linspace(0, 1, 5)] * 2), -1).reshape(25, 2)
@@ -77,9 +77,8 @@ def test_the_hosts_trainers_take_the_plain_trainers_steps_on_a_card(lno, trainer
 
 @pytest.mark.parametrize("device", ["meta", pytest.param("cuda", marks=pytest.mark.cuda)])
 def test_an_exported_program_runs_where_it_is_moved(lno, device):
-    np.savez("a.npz", **ON_A_GRID)
-    lno(*TRAIN, *SMALL)
-    lno("export", "run=run", "output=model.pt2")
+    run = train(ON_A_GRID, model_options=TINY_SIZES, epochs=1, out="run")
+    export(run, "model.pt2")  # from the card, if there is one
     inputs = torch.randn(2, 9, 1), torch.rand(2, 9, 2), torch.rand(2, 4, 2)
     program = torch.export.load("model.pt2").module().to(device)
     found = program(*(tensor.to(device) for tensor in inputs))
