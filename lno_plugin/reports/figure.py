@@ -11,14 +11,13 @@ from PIL import Image
 from torch import Tensor
 
 from ..data import Dataset, Samples
-from ..io.coordinates import directions
 from ..support.atomic import replacing
 from ..surrogate import Surrogate
-from .pictures.cells import Cells
-from .pictures.page import SIDE, Page, Panel, colour_scale
+from .pictures.frames import box_of
+from .pictures.page import SIDE, SIGNED, Page, Panel, colour_scale
 from .pictures.raster import Array
-from .pictures.scene import TIME, Scene, dots
-from .pictures.views import Graph, View
+from .pictures.subject import Subject
+from .pictures.views import View
 from .table import evenly_to_the_last
 
 MAX_FIELDS = 6
@@ -77,17 +76,9 @@ def draw_comparison(shown: Shown, path: Path) -> None:
 
 
 def draw_answer(surrogate: Surrogate, answer: Samples, path: Path) -> None:
-    """The fields `y` of a new input, at their last frame."""
-    fields = _fields(answer, answer.y[0], [-1])
-    values = np.concatenate([*fields.values()], axis=1)
-    views = _scene(surrogate, answer, values, PRINT_DPI).views(leading=range(len(fields)))
-    panels = [
-        Panel(name, views, [column], colour_scale(views, [column], "viridis"))
-        for column, name in enumerate(fields)
-    ]
-    rows = [panels[i : i + FIELDS_IN_A_ROW] for i in range(0, len(panels), FIELDS_IN_A_ROW)]
+    page = answer_page(surrogate, answer, PRINT_DPI)
     title = f"Prediction for {answer.name}" if answer.name else "Prediction"
-    _save(Page(rows, PRINT_DPI), _at_time(title, answer.times, -1), path)
+    _save(page, _at_time(title, answer.times, -1), path)
 
 
 def draw_reconstruction(
@@ -98,65 +89,85 @@ def draw_reconstruction(
     path: Path,
 ) -> None:
     """The first channel of the readings, of the completed region and of the answer `case.y`."""
-
-    def panel(title: str, views: Sequence[View], column: int = 0) -> Panel:
-        return Panel(title, views, [column], colour_scale(views, [column], "viridis"))
-
+    whole = _subject(surrogate, case, SCREEN_DPI)
     answers = [case.y] if half_widths is None else [case.y, half_widths]
     values = np.stack([answer[0, :, 0].numpy() for answer in answers], axis=1)
-    whole = _scene(surrogate, case, values, SCREEN_DPI)
-    views = whole.views()
-    row = [panel("observations", [_observed(surrogate, case)])]
+    views = whole.scene(values, whole.real).views()
+    row = [_panel("observations", [whole.observed()], 0)]
     if completed:
-        part = _scene(surrogate, completed, completed.y[0, :, :1].numpy(), SCREEN_DPI)
-        both = np.concatenate([whole.points[whole.real], part.points])
-        window = np.stack([both.min(0), both.max(0)])
-        row.append(panel("completed region", part.views(window=window)))
-    row.append(panel("whole domain", views))
+        part = _subject(surrogate, completed, SCREEN_DPI)
+        window = box_of(np.concatenate([whole.points[whole.real], part.points]))
+        scene = part.scene(completed.y[0, :, :1].numpy(), part.real)
+        row.append(_panel("completed region", scene.views(window=window), 0))
+    row.append(_panel("whole domain", views, 0))
     if half_widths is not None:
-        row.append(panel("half of the interval's width", views, column=1))
+        row.append(_panel("half of the interval's width", views, 1))
     _save(Page([row], SCREEN_DPI), next(iter(case.fields)), path)
+
+
+def answer_page(surrogate: Surrogate, answer: Samples, dpi: int) -> Page:
+    """The fields `y` of a new input, at their last frame."""
+    fields = _fields(answer, answer.y[0], [-1])
+    columns = {name: [column] for column, name in enumerate(fields)}
+    views = _subject(surrogate, answer, dpi).views(np.hstack([*fields.values()]), columns)
+    if not views:
+        raise ValueError("picture: expected points at which a field exists, got none")
+    panels = [_panel(_label(answer, name), views[name], columns[name][0]) for name in views]
+    rows = [panels[i : i + FIELDS_IN_A_ROW] for i in range(0, len(panels), FIELDS_IN_A_ROW)]
+    return Page(rows, dpi)
 
 
 def comparison_page(
     surrogate: Surrogate, case: Samples, prediction: Tensor, steps: list[int], dpi: int
 ) -> Page:
     """A row for each field, with its truth, prediction and error at these `steps` in time."""
-    truths, guesses, errors = (
-        _fields(case, y, steps) for y in (case.y[0], prediction, prediction - case.y[0])
-    )
-    blocks = [each[name] for name in truths for each in (truths, guesses, errors)]
+    kinds = [_fields(case, y, steps) for y in (case.y[0], prediction, prediction - case.y[0])]
+    names = [*kinds[0]]
+    blocks = [kind[name] for name in names for kind in kinds]
+    numbers = np.arange(len(blocks) * len(steps)).reshape(len(names), len(kinds), len(steps))
+    columns = dict(zip(names, numbers.tolist(), strict=True))
+    # Where a model sees walls, `x` describes those.
     has_input = "x" in case.tensors and not surrogate.task.sees_walls
-    is_input_everywhere = has_input and "query" not in case.tensors
-    if is_input_everywhere:
+    is_input_on_mesh = has_input and "query" not in case.tensors
+    if is_input_on_mesh:
         blocks.append(case.tensors["x"][0, :, :1].numpy())
-    columns = np.arange(3 * len(truths) * len(steps)).reshape(len(truths), 3, len(steps))
-    scene = _scene(surrogate, case, np.concatenate(blocks, axis=1), dpi)
-    views = scene.views(leading=columns[:, 0].ravel().tolist())
 
-    has_graph = any(isinstance(view, Graph) for view in views)
-    rows: list[list[Panel | None]] = []
-    for name, size, (true, guessed, error) in zip(
-        truths, case.fields.values(), columns.tolist(), strict=False
-    ):
-        # Colours are the truth's, which a wild prediction must not wash out; a graph holds both.
-        colours = colour_scale(views, true + guessed if has_graph else true, "viridis")
-        error_colours = colour_scale(views, error, "coolwarm" if size == 1 else "Reds")
-        rows.append(
-            [
-                Panel(f"{name}: truth", views, true, colours),
-                Panel(f"{name}: prediction", views, guessed, colours, behind=true),
-                Panel(f"{name}: error", views, error, error_colours),
-            ]
-        )
-    if has_input:
-        own, column = (
-            (views, columns.size) if is_input_everywhere else ([_observed(surrogate, case)], 0)
-        )
-        colours = colour_scale(own, [column], "cividis")
-        given = Panel(_input_name(surrogate), own, [column] * len(steps), colours)
-        rows = [[given, *rows[0]], *([None, *row] for row in rows[1:])]
-    return Page(rows, dpi)
+    subject = _subject(surrogate, case, dpi)
+    views = subject.views(np.hstack(blocks), {name: columns[name][0] for name in names})
+    rows = [_compared(case, name, views[name], *columns[name]) for name in views]
+    if not has_input:
+        return Page(rows, dpi)
+    if is_input_on_mesh:
+        given = _panel(_input_name(surrogate), rows[0][0].views, numbers.size, "cividis")
+    else:
+        given = _panel(_input_name(surrogate), [subject.observed()], 0, "cividis")
+    given.columns = [*given.columns] * len(steps)
+    return Page([[given, *rows[0]], *([None, *row] for row in rows[1:])], dpi)
+
+
+def _compared(
+    case: Samples,
+    name: str,
+    views: Sequence[View],
+    true: list[int],
+    predicted: list[int],
+    error: list[int],
+) -> list[Panel]:
+    label, colours = _label(case, name), colour_scale(views, true + predicted, "viridis")
+    error_colours = colour_scale(views, error, SIGNED if case.fields[name] == 1 else "Reds")
+    return [
+        Panel(f"{label}: truth", views, true, colours),
+        Panel(f"{label}: prediction", views, predicted, colours, behind=true),
+        Panel(f"{label}: error", views, error, error_colours),
+    ]
+
+
+def _panel(title: str, views: Sequence[View], column: int, cmap: str = "viridis") -> Panel:
+    return Panel(title, views, [column], colour_scale(views, [column], cmap))
+
+
+def _subject(surrogate: Surrogate, case: Samples, dpi: int) -> Subject:
+    return Subject(surrogate, case, side=round(SIDE * dpi))
 
 
 def _fields(case: Samples, y: Tensor, steps: list[int]) -> dict[str, Array]:
@@ -165,43 +176,13 @@ def _fields(case: Samples, y: Tensor, steps: list[int]) -> dict[str, Array]:
     parts = zip(case.fields, frames.split([*case.fields.values()], dim=-1), strict=True)
     fields = {}
     for name, part in [*parts][:MAX_FIELDS]:
-        is_scalar = part.shape[-1] == 1
-        field = part[..., 0] if is_scalar else part.norm(dim=-1)
-        field = field.where(field.abs() < _DIVERGED, torch.nan)
-        fields[name if is_scalar else f"|{name}|"] = field.numpy()
+        field = part[..., 0] if part.shape[-1] == 1 else part.norm(dim=-1)
+        fields[name] = field.where(field.abs() < _DIVERGED, torch.nan).numpy()
     return fields
 
 
-def _scene(surrogate: Surrogate, case: Samples, values: Array, dpi: int) -> Scene:
-    points, mask = case.output_pos[0].double().numpy(), case.output_mask
-    real = np.ones(len(points), bool) if mask is None else mask[0].numpy()
-    values = np.where(real[:, None], values, np.nan)
-    order, names = _coordinates(surrogate, points.shape[1])
-    points = points[:, order]
-    layout = surrogate.description.layout
-    cells = Cells.read(case.mesh_file, layout, points, values) if case.mesh_file else None
-    grid = case.shape if np.prod(case.shape) == len(points) else ()
-    has_wall = case.wall is not None and case.wall.shape[-1] >= len(order)
-    wall = np.asarray(case.wall, float)[..., order] if has_wall else None
-    return Scene(points, values, names, round(SIDE * dpi), real, grid, cells, wall)
-
-
-def _observed(surrogate: Surrogate, case: Samples) -> View:
-    order, names = _coordinates(surrogate, case.output_pos.shape[-1])
-    points, domain = (case.values(name).double().numpy()[:, order] for name in ("pos", "query"))
-    return dots(points, case.values("x")[:, :1].numpy(), names, domain)
-
-
-def _coordinates(surrogate: Surrogate, count: int) -> tuple[list[int], list[str]]:
-    """Their order in a picture, where longitude comes before latitude, and their names in it."""
-    task, given = surrogate.task, surrogate.description.layout.coordinates
-    time = [TIME] if task.from_readings and getattr(task, "times", None) else []
-    in_space = count - len(time)
-    if len(given) != in_space or any(name.partition(":")[0] == "pos" for name in given):
-        given = [*"xyz"][:in_space] if in_space <= 3 else [f"x{i + 1}" for i in range(in_space)]
-    spatial = np.argsort(directions(given) or range(in_space)) + len(time)
-    order = [*range(len(time)), *spatial.tolist()]
-    return order, [(time + given)[axis] for axis in order]
+def _label(case: Samples, name: str) -> str:
+    return name if case.fields[name] == 1 else f"|{name}|"
 
 
 def _input_name(surrogate: Surrogate) -> str:

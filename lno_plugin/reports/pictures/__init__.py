@@ -1,4 +1,5 @@
 """Fields as pictures, without a display.
 
-`scene` chooses the `views` that suit a sample's points, and a `Page` lays them out.
+A sample is the `Subject`, a `Scene` chooses the views that suit its points, and a `Page` lays them
+out.
 """

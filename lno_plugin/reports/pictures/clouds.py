@@ -1,4 +1,4 @@
-"""Triangles, slices and paths for points that came without cells."""
+"""Triangles and slices for points that came without cells."""
 
 import numpy as np
 from scipy.spatial import Delaunay, KDTree
@@ -13,21 +13,22 @@ _THIN = 0.3
 _NEIGHBOURS = 20
 # More points than these are finer than the pixels, and are thinned.
 _MAX_POINTS = 40_000
-_MAX_ON_A_PATH = 2000
-_PROBES = 160
-# On a path, a step aside costs so many steps ahead; and a step so many times as long as those
-# beside it is a gap.
-_ASIDE, _GAP = 10, 5
+_PROBES = 160  # along each side of a slice
 
 
 def dimension(points: Array) -> int:
     """1 if the points lie along curves, 2 on surfaces, 3 if they fill a volume."""
-    some = np.unique(points[_at_most(2000, len(points))], axis=0)
-    if len(some) <= 3 or points.shape[1] == 1:
+    many, few = (np.unique(points[at_most(n, len(points))], axis=0) for n in (2000, 300))
+    if len(few) <= 3 or points.shape[1] == 1:
         return 1
-    some = (some - some.min(0)) / np.ptp(some, axis=0).clip(1e-300)
-    count = np.clip(len(some) // 10, 4, _NEIGHBOURS)
-    near = some[KDTree(some).query(some[:: len(some) // 200 + 1], count)[1]]
+    extents = np.ptp(many, axis=0).clip(1e-300)  # scaled by these, a thin wing's sides move apart
+    from_afar = min(_local_dimension(few / extents), 2)  # close up, long cells look like lines
+    return max(_local_dimension(many / extents), from_afar)
+
+
+def _local_dimension(points: Array) -> int:
+    count = np.clip(len(points) // 12, 4, _NEIGHBOURS)
+    near = points[KDTree(points).query(points[:: len(points) // 200 + 1], count)[1]]
     widths = np.linalg.svd(near - near.mean(1, keepdims=True), compute_uv=False)
     return int((np.median(widths / widths[:, :1], axis=0) > _THIN).sum())
 
@@ -108,50 +109,13 @@ def slice_through(tree: KDTree, values: Array, normal: int, level: float, window
     return Sheet(moved, plane_triangles(moved[:, across], window[:, across]), fitted)
 
 
-def paths(points: Array) -> list[Array]:
-    """The indices along each of the curves that the points lie on. A loop ends where it began."""
-    kept = np.sort(np.unique(points, axis=0, return_index=True)[1])
-    kept = kept[_at_most(_MAX_ON_A_PATH, len(kept))]
-    order = min(kept, kept[_walk(points[kept])], key=lambda way: _steps(points[way]).sum())
-    steps = _steps(points[order])
-    beside = np.maximum(np.roll(steps, 1), np.roll(steps, -1))
-    pieces = np.split(order, np.flatnonzero(steps[:-1] > _GAP * beside[:-1]) + 1)
-    return [np.append(p, p[0]) if _is_loop(points[p]) else p for p in pieces]
-
-
-def _walk(points: Array) -> Array:
-    """From the outermost point on. Going straight keeps the two sides of a sharp edge apart."""
-    order = [int(np.linalg.norm(points - points.mean(0), axis=1).argmax())]
-    left = np.delete(np.arange(len(points)), order)
-    heading = np.zeros(points.shape[1])
-    while len(left):
-        offsets = points[left] - points[order[-1]]
-        ahead = offsets @ heading
-        aside = np.linalg.norm(offsets - np.outer(ahead, heading), axis=1)
-        best = (abs(ahead) + _ASIDE * aside).argmin()
-        heading = offsets[best] / np.linalg.norm(offsets[best])
-        order.append(left[best])
-        left = np.delete(left, best)
-    return np.array(order)
-
-
-def _steps(points: Array) -> Array:
-    """From each point to the next, and from the last back to the first."""
-    return np.linalg.norm(np.roll(points, -1, axis=0) - points, axis=1)
-
-
-def _is_loop(points: Array) -> bool:
-    steps = _steps(points)
-    return len(steps) > 4 and bool(steps[-1] <= 2 * steps[:-1].max())
-
-
 def _circumradii(corners: Array) -> Array:
     a, b, c = np.linalg.norm(corners - np.roll(corners, 1, axis=1), axis=-1).T
     heron = (a + b + c) * (b + c - a) * (a + c - b) * (a + b - c)
     return a * b * c / np.sqrt(heron.clip(1e-300))
 
 
-def _at_most(limit: int, count: int) -> Array:
+def at_most(limit: int, count: int) -> Array:
     """Indices at random but in order, since every n-th point of a grid may lie on one line."""
     return np.sort(np.random.default_rng(0).choice(count, min(limit, count), replace=False))
 

@@ -4,11 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .clouds import at_most
+from .frames import box_of
 from .raster import Array
 
 # The share of the action that may lie beyond each side of its box, and the margin round that box.
 _LEFT_OUT, _MARGIN = 0.1, 0.4
-_MAX_POINTS = 100_000
+_MAX_POINTS = 100_000  # that are looked at
+_LEAST_POINTS = 400  # in a window
 
 
 class Focus(NamedTuple):
@@ -20,23 +23,25 @@ class Focus(NamedTuple):
 
 
 def find_focus(points: Array, fields: Array, domain: Array, wall: Array | None) -> Focus:
-    """The whole `domain`, unless the action and any small body fit into half of its length.
+    """The whole `domain`, unless the action fits into half of its length.
 
     Action is a field's departure from its median. Each point counts alike, so that a mesh's
-    refinement draws the eye too.
+    refinement draws the eye too. If the `wall` is a small body, the action is that and what lies
+    near it.
     """
-    some = np.random.default_rng(0).choice(len(points), min(len(points), _MAX_POINTS), False)
+    some = at_most(_MAX_POINTS, len(points))
     points, fields = points[some], np.nan_to_num(fields[some]).astype(float)
-    departures = np.square(fields - np.median(fields, axis=0))
+    departures = abs(fields - np.median(fields, axis=0))
     action = (departures / departures.sum(0).clip(1e-300)).sum(1) + 1e-12
-    low, centre, high = np.transpose([_quantiles(axis, action) for axis in points.T])
+    low, high = np.transpose([_quantiles(axis, action) for axis in points.T])
+    centre = (low + high) / 2
 
     length = np.ptp(domain, axis=0).max()
-    if wall is not None and np.ptp(wall, axis=0).max() < length / 2:
-        low, high = np.minimum(low, wall.min(0)), np.maximum(high, wall.max(0))
-        centre = (wall.min(0) + wall.max(0)) / 2
-    # A few points are no picture.
-    least = np.sort(abs(points - centre).max(1))[:400][-1]
+    if wall is not None and (size := np.ptp(wall, axis=0).max()) < length / 2:
+        front, back = box_of(wall)
+        low, high = low.clip(front - size, front), high.clip(back, back + size)
+        centre = (front + back) / 2
+    least = np.sort(abs(points - centre).max(1))[:_LEAST_POINTS][-1]
     margin = max(_MARGIN * (high - low).max(), least - (high - low).max() / 2)
     window = np.clip([low - margin, high + margin], *domain)
     is_detail = bool(np.ptp(window, axis=0).max() < length / 2)
@@ -48,4 +53,4 @@ def find_focus(points: Array, fields: Array, domain: Array, wall: Array | None) 
 def _quantiles(positions: Array, weights: Array) -> Array:
     order = positions.argsort()
     shares = weights[order].cumsum() / weights.sum()
-    return np.interp([_LEFT_OUT, 0.5, 1 - _LEFT_OUT], shares, positions[order])
+    return np.interp([_LEFT_OUT, 1 - _LEFT_OUT], shares, positions[order])

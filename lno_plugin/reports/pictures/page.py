@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import accumulate, groupby
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,11 +17,13 @@ from PIL import Image
 
 from .views import Graph, View
 
+SIGNED = "RdBu_r"
 # In inches: the largest panel's side, the room round a panel, and that for a bar and a heading.
 SIDE = 3.0
 _LEFT, _RIGHT, _ABOVE, _BELOW = 0.7, 0.15, 0.3, 0.5
 _BAR, _BELOW_BAR, _HEADING = 0.1, 0.45, 0.4
 _COLUMN = _LEFT + SIDE + _RIGHT
+_STEPS, _PLAIN_POWERS = [1, 2, 5, 10], (-3, 4)  # between ticks, and of their labels
 _TEXT: dict[str, Any] = {"parse_math": False}  # names come from the user's files
 
 
@@ -43,12 +45,12 @@ class Panel:
 
 
 def colour_scale(views: Sequence[View], columns: Sequence[int], cmap: str) -> ScalarMappable:
-    """Over what the views show of these columns; "coolwarm" has zero in its middle."""
+    """Over what the views show of these columns. `SIGNED` colours have zero in their middle."""
     shown = [view.values[:, [*columns]].ravel() for view in views if len(view.values)]
     values = np.concatenate([*shown, []])
     values = values[np.isfinite(values)]
     low, high = (values.min(), values.max()) if len(values) else (0, 0)
-    if cmap == "coolwarm":
+    if cmap == SIGNED:
         high = max(-low, high)
         low = -high
     margin = 0 if high - low > 1e-12 * abs(high) else abs(high) / 10 or 1
@@ -92,29 +94,29 @@ class Page:
         """An image for each frame of a page that shows none yet. The axes are drawn only once."""
         self.canvas.draw()
         empty = self.canvas.copy_from_bbox(self.figure.bbox)
+        spines = [spine for slot in self.slots for spine in slot.axes.spines.values()]
         for frame, heading in enumerate(headings):
             self.canvas.restore_region(empty)
             for artist in self.show(heading, frame):
                 self.figure.draw_artist(artist)
                 artist.remove()
-            self.figure.draw_artist(self.heading)
+            for artist in self.heading, *spines:
+                self.figure.draw_artist(artist)
             yield Image.fromarray(np.asarray(self.canvas.buffer_rgba())).convert("RGB")
 
     def _add_row(self, row: Sequence[Panel | None], indent: float, top: float) -> None:
         placed = [(indent + _COLUMN * i + _LEFT, panel) for i, panel in enumerate(row) if panel]
-        for level, height in enumerate(_levels(row)):
-            top -= _ABOVE + height
-            for left, panel in placed:
-                if level < len(panel.views):
-                    self._add_view(panel, panel.views[level], left, top)
-            top -= _BELOW
+        for left, panel in placed:
+            for view, depth in zip(panel.views, _depths(panel), strict=True):
+                self._add_view(panel, view, left, bottom=top - depth + _BELOW)
         coloured = [(left, panel) for left, panel in placed if _has_colours(panel)]
         for colours, group in groupby(coloured, lambda each: each[1].colours):
-            lefts = [left for left, _ in group]
-            bar = self._axes(lefts[0], top - _BAR, lefts[-1] + SIDE - lefts[0], _BAR)
-            ticks = MaxNLocator(5 * len(lefts), steps=[1, 2, 5, 10])
+            lefts, panels = zip(*group, strict=True)
+            bottom = top - _depths(panels[0])[-1] - _BAR
+            bar = self._axes(lefts[0], bottom, lefts[-1] + SIDE - lefts[0], _BAR)
+            ticks = MaxNLocator(5 * len(lefts), steps=_STEPS)
             self.figure.colorbar(colours, bar, orientation="horizontal", ticks=ticks)
-            bar.ticklabel_format(axis="x", scilimits=(-3, 4))
+            bar.ticklabel_format(axis="x", scilimits=_PLAIN_POWERS)
 
     def _add_view(self, panel: Panel, view: View, left: float, bottom: float) -> None:
         width, height = np.multiply(view.frame.size, SIDE)
@@ -129,8 +131,8 @@ class Page:
         ):
             axis.set_label_text(label, size=9, **_TEXT)
             axis.set_label_coords(*end)
-            axis.set_major_locator(MaxNLocator(max(round(2.2 * length), 2), steps=[1, 2, 5, 10]))
-        axes.ticklabel_format(scilimits=(-3, 4))
+            axis.set_major_locator(MaxNLocator(max(round(2.2 * length), 2), steps=_STEPS))
+        axes.ticklabel_format(scilimits=_PLAIN_POWERS)
         view.prepare(axes, panel.colours)
         self.slots.append(_Slot(axes, view, panel))
 
@@ -144,16 +146,14 @@ class Page:
         return axes
 
 
-def _levels(row: Sequence[Panel | None]) -> list[float]:
-    """The height of the panels' first views, of their second ones, and so on."""
-    heights = [[view.frame.size[1] for view in panel.views] for panel in row if panel]
-    count = max(map(len, heights))
-    return [SIDE * max(own[i] for own in heights if i < len(own)) for i in range(count)]
+def _depths(panel: Panel) -> list[float]:
+    """How far below the top of its row each view ends, with its labels."""
+    return [*accumulate(_ABOVE + SIDE * view.frame.size[1] + _BELOW for view in panel.views)]
 
 
 def _height(row: Sequence[Panel | None]) -> float:
-    bar = _BAR + _BELOW_BAR if any(panel and _has_colours(panel) for panel in row) else 0
-    return sum(_ABOVE + height + _BELOW for height in _levels(row)) + bar
+    bar = _BAR + _BELOW_BAR
+    return max(_depths(p)[-1] + (bar if _has_colours(p) else 0) for p in row if p)
 
 
 def _has_colours(panel: Panel) -> bool:

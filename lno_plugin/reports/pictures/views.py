@@ -1,47 +1,22 @@
 """The kinds of panel. Each holds columns of values, and draws any one of them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.collections import LineCollection
+from scipy.ndimage import binary_erosion
 
+from .frames import Frame, box_of, shown_axes
 from .raster import Array, Sheet, enclosed, rasterise
 
 _LIGHT = np.array([0, 0.35, 0.94])  # from a little above the viewer
 _AMBIENT = 0.45
 _MAX_DOTS = 20_000
-
-
-class Frame(NamedTuple):
-    """A panel's axes.
-
-    Attributes:
-        labels: Of the horizontal and the vertical axis.
-        window: The corners at the lower left and the upper right.
-        size: The width and the height, as shares of the largest panel's side.
-        caption: What the panel shows of the domain.
-    """
-
-    labels: tuple[str, str]
-    window: Array
-    size: tuple[float, float]
-    caption: str = ""
-
-    def mirrored(self) -> "Frame":
-        (left, bottom), (right, top) = self.window
-        return self._replace(window=np.array([[right, bottom], [left, top]]))
-
-    def pixels(self, side: int) -> tuple[int, int]:
-        """The rows and columns, where the largest panel has `side` of them."""
-        return max(round(side * self.size[1]), 1), max(round(side * self.size[0]), 1)
-
-    def in_pixels(self, points: Array, side: int) -> Array:
-        low, high = self.window
-        return (points - low) / (high - low) * self.pixels(side)[::-1] - 0.5
 
 
 @dataclass
@@ -72,13 +47,14 @@ class Filled(View):
     def image(self, column: int) -> Array:
         """Row 0 is the lowest. NaN where there is nothing."""
         image = np.full(self.shape, np.nan, self.values.dtype)
-        blended = np.einsum("pc,pc->p", self.values[:, column][self.sources], self.weights)
-        image.ravel()[self.pixels] = blended
+        if len(self.pixels):
+            corners = self.values[:, column][self.sources]
+            image.ravel()[self.pixels] = np.einsum("pc,pc->p", corners, self.weights)
         return image
 
     def prepare(self, axes: Axes, colours: ScalarMappable) -> None:
         super().prepare(axes, colours)
-        axes.set_facecolor("0.88" if self.brightness is None else "white")
+        axes.set_facecolor("0.65" if self.brightness is None else "white")
 
     def draw(self, axes: Axes, column: int, colours: ScalarMappable) -> Artist:
         rgba = colours.to_rgba(np.ma.masked_invalid(self.image(column)), bytes=True)
@@ -90,16 +66,15 @@ class Filled(View):
 
 def filled(frame: Frame, sheet: Sheet, side: int, outline: Array | None = None) -> Filled:
     """A sheet with the frame's two coordinates is flat. A third one points at the viewer, and the
-    sheet is then shaded. Nothing is drawn beyond an `outline` of closed segments."""
+    sheet is then shaded. An `outline` of closed segments bounds it."""
     shape, is_flat = frame.pixels(side), sheet.points.shape[1] == 2
     points = frame.in_pixels(sheet.points[:, :2], side)
     height = np.zeros(len(points)) if is_flat else sheet.points[:, 2]
     pixels, triangles, weights = rasterise(points, sheet.triangles, height, shape)
     if outline is not None:
-        inside = enclosed(frame.in_pixels(outline, side), shape)
-        columns, rows = points.round().clip(0, np.subtract(shape[::-1], 1)).astype(int).T
-        is_container = inside[rows, columns].mean() > 0.5  # or else a body in the flow
-        kept = inside.ravel()[pixels] == is_container
+        kept = _side_with_points(enclosed(frame.in_pixels(outline, side), shape), points).ravel()[
+            pixels
+        ]
         pixels, triangles, weights = pixels[kept], triangles[kept], weights[kept]
 
     brightness = None
@@ -113,6 +88,18 @@ def filled(frame: Frame, sheet: Sheet, side: int, outline: Array | None = None) 
         sources = sheet.triangles[triangles]
     used, sources = _distinct(sources, len(sheet.values))
     return Filled(frame, sheet.values[used], shape, pixels, sources, weights, brightness)
+
+
+def _side_with_points(inside: Array, points: Array) -> Array:
+    """The pixels inside a container, or outside a body; all, if the points do not tell which."""
+    columns, rows = points.round().astype(int).T
+    seen = (rows >= 0) & (rows < inside.shape[0]) & (columns >= 0) & (columns < inside.shape[1])
+    sides = [
+        side
+        for side in (inside, ~inside)
+        if binary_erosion(side, iterations=2)[rows[seen], columns[seen]].any()
+    ]
+    return sides[0] if len(sides) == 1 else np.ones_like(inside)
 
 
 def _distinct(indices: Array, count: int) -> tuple[Array, Array]:
@@ -175,3 +162,14 @@ class Dots(View):
         x, y = self.points[shown].T
         rgba = colours.to_rgba(self.values[shown, column])
         return axes.scatter(x, y, np.clip(15_000 / len(shown), 1, 30), rgba, linewidths=0)
+
+
+def dots(points: Array, values: Array, names: Sequence[str], domain: Array) -> View:
+    """Single points, in a frame that also holds the points of the `domain`."""
+    everywhere = np.concatenate([points, domain])
+    axes = shown_axes(everywhere)[:2]
+    if len(axes) == 1:
+        frame = Frame.of_graph(names[axes[0]], everywhere[:, axes[0]])
+        return Graph(frame, values, points[:, axes[0]], has_line=False)
+    box, shown_names = box_of(everywhere[:, axes]), [names[axis] for axis in axes]
+    return Dots(Frame.of_box(box, shown_names, [0, 1]), values, points[:, axes])
