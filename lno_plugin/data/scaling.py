@@ -113,8 +113,11 @@ def varying_axes(box: Scaler) -> list[int]:
     return (~is_flat).nonzero()[:, 0].tolist()
 
 
-def warn_if_unfamiliar(batch: Samples, scalers: Mapping[str, Scaler]) -> None:
-    """A model that extrapolates gives plausible answers that mean nothing."""
+def warn_if_unfamiliar(batch: Samples, scalers: Mapping[str, Scaler], is_slab: bool) -> None:
+    """A model that extrapolates gives plausible answers that mean nothing.
+
+    A slab stands for a 2-D case, and may have any thickness.
+    """
     for name in batch.tensors:
         key = scaler_of(name)
         if key not in _FAR or not len(values := batch.values(name).detach()):
@@ -123,6 +126,8 @@ def warn_if_unfamiliar(batch: Samples, scalers: Mapping[str, Scaler]) -> None:
         least, most = values.amin(0).cpu(), values.amax(0).cpu()
         rounding = 1e-6 * (high.abs() + (high - low).max() * (key == "pos"))
         margin = torch.maximum(_FAR[key] * (high - low), rounding)
+        if is_slab and key == "pos":
+            margin[(high - low).argmin()] = torch.inf
         for c in ((least < low - margin) | (most > high + margin)).nonzero()[:1, 0].tolist():
             warnings.warn(
                 f"{name}, channel {c}: values from {least[c]:.4g} to {most[c]:.4g} lie far "

@@ -81,6 +81,11 @@ class Surrogate(nn.Module):
             return True
         return bool(self.description.layout.weights) and not self.task.from_readings
 
+    @property
+    def _is_slab(self) -> bool:
+        is_flat = len(self.description.axes) < self.description.channels["pos_dim"]
+        return is_flat and self.task.sees_walls
+
     def forward(self, x: Any = None, pos: Any = None, query: Any = None, **keywords: Any) -> Tensor:
         """The fields (B, Q, channels) at `query`, or else at `pos`.
 
@@ -167,7 +172,7 @@ class Surrogate(nn.Module):
     def check(self, batch: Samples) -> None:
         """Refuse a batch that does not fit the model, and warn of one that it has not learnt."""
         self._check_shapes(batch.inputs)
-        warn_if_unfamiliar(batch, self.scalers)
+        warn_if_unfamiliar(batch, self.scalers, self._is_slab)
 
     def batch_of(self, **inputs: Any) -> Samples:
         """The arguments of a call as one batch, with their shapes and values checked."""
@@ -180,7 +185,7 @@ class Surrogate(nn.Module):
             )
         batch = _batch(tensors, self.device)
         check_values(batch)
-        warn_if_unfamiliar(batch, self.scalers)
+        warn_if_unfamiliar(batch, self.scalers, self._is_slab)
         return batch
 
     def _on_mesh(self, pos: Any, query: Any, keywords: dict[str, Any]) -> dict[str, Any]:

@@ -63,11 +63,12 @@ def test_errors_count_only_the_entries_that_exist():
     assert scores["fields"]["shear"] == {"rel_l2": 0.5, "rmse": 2, "max_error": 2}
 
 
+@pytest.mark.filterwarnings("error:.*outside the training range")
 def test_a_surface_gets_the_walls_fields_and_queries_those_of_the_volume(lno, run):
     interior, wall = write_case("new.vtm", 1.03, cells=31)
     wall.extrude((0, 0, 5), capping=False).triangulate().save("shape.stl")
     interior.save("points.vtu")
-    lno("predict", f"run={run.folder}", "input=shape.stl", "output=wall.vtp")
+    lno_plugin.predict(run, "shape.stl", "wall.vtp")
     lno("predict", f"run={run.folder}", "input=shape.stl", "query=points.vtu", "output=flow.vtu")
     for file, names in {"wall.vtp": ["phi", "shear"], "flow.vtu": ["phi", "speed"]}.items():
         found = pyvista.read(file)
