@@ -102,7 +102,7 @@ def draw_reconstruction(
     row.append(_panel("whole domain", views, 0))
     if half_widths is not None:
         row.append(_panel("half of the interval's width", views, 1))
-    _save(Page([row], SCREEN_DPI), next(iter(case.fields)), path)
+    _save(Page([row], SCREEN_DPI), f"Reconstruction of {next(iter(case.fields))}", path)
 
 
 def answer_page(surrogate: Surrogate, answer: Samples, dpi: int) -> Page:

@@ -232,6 +232,7 @@ def test_a_rough_loop_is_followed_point_by_point():
 
 
 def test_a_few_lines_of_points_fill_a_plane_and_a_thin_wing_is_a_surface():
-    assert clouds.dimension(lattice(np.linspace(0, 1, 10), np.linspace(0, 1, 100))) == 2
+    assert clouds.dimension(lattice(np.arange(3.0), np.arange(200.0))) == 2
+    assert clouds.dimension(lattice(np.linspace(0, 1, 10), np.linspace(0, 1, 100))[1:]) == 2
     wing = np.concatenate([np.insert(airfoil(100), 2, z, axis=1) for z in np.linspace(0, 4, 60)])
     assert clouds.dimension(wing) == 2

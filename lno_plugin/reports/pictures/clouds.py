@@ -1,5 +1,7 @@
 """Triangles and slices for points that came without cells."""
 
+import math
+
 import numpy as np
 from scipy.spatial import Delaunay, KDTree
 
@@ -18,8 +20,10 @@ _PROBES = 160  # along each side of a slice
 
 def dimension(points: Array) -> int:
     """1 if the points lie along curves, 2 on surfaces, 3 if they fill a volume."""
+    if math.prod(len(np.unique(axis)) for axis in points.T) <= len(points):  # a whole lattice
+        return int(points.shape[1])
     many, few = (np.unique(points[at_most(n, len(points))], axis=0) for n in (2000, 300))
-    if len(few) <= 3 or points.shape[1] == 1:
+    if len(few) <= 3:
         return 1
     extents = np.ptp(many, axis=0).clip(1e-300)  # scaled by these, a thin wing's sides move apart
     from_afar = min(_local_dimension(few / extents), 2)  # close up, long cells look like lines
