@@ -116,6 +116,7 @@ def plain_rotary(
     decoder = scores.softmax(dim=2)[..., None] * waves.conj()
 
     y = F.gelu(linear("branch.input", torch.cat([p[:, :n], x], dim=-1)))
+    y = y + F.linear(x, w["branch.linear.weight"])
     z, h = 0, y.new_zeros(*p.shape[:2], y.shape[-1])
     for stage in ("stages.0", "stages.1"):
         pooled = (encoder * (y + h[:, :n])[:, :, None]).sum(1)
@@ -123,5 +124,7 @@ def plain_rotary(
         z = block(f"{stage}.blocks.1", block(f"{stage}.blocks.0", z))
         h = h + (decoder * as_complex(linear(f"{stage}.to_points", z))[:, None]).sum(2).real
         h = h + F.gelu(linear(f"{stage}.mlp.0", h))
-    h = F.gelu(linear("head.0", h[:, n:]))
-    return linear("head.3", h + F.gelu(linear("head.2.0", h)))
+    h = h[:, n:]
+    gated = F.gelu(linear("head.0", h)) * (1 + linear("head.gate", h))
+    u = linear("head.3", gated + F.gelu(linear("head.2.0", gated)))
+    return u + F.linear(h, w["head.linear.weight"])

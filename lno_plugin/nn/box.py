@@ -70,9 +70,9 @@ class SettlingBox(UncastModule):
     extent: Tensor
     settled: Tensor
 
-    def __init__(self, pos_dim: int, target: Interval) -> None:
+    def __init__(self, pos_dim: int, target: Interval, is_period: bool = False) -> None:
         super().__init__()
-        self.target = target
+        self.target, self.is_period = target, is_period
         for name, value in _unit_box(pos_dim).items():
             self.register_buffer(name, value)
         self.reset_parameters()
@@ -101,6 +101,8 @@ class SettlingBox(UncastModule):
         if self.is_settled:
             return
         if not self.settled:
+            if self.is_period:
+                raise ValueError("periodic: expected bounds, since points do not tell their period")
             self._enclose(_extremes(clouds, len(self.extent), ranks))
         self.is_settled = bool(self.settled)
 
@@ -118,10 +120,12 @@ class SettlingBox(UncastModule):
         self.settled.fill_(True)
 
 
-def make_box(bounds: Bounds | None, pos_dim: int, target: Interval) -> GivenBox | SettlingBox:
+def make_box(
+    bounds: Bounds | None, pos_dim: int, target: Interval, is_period: bool = False
+) -> GivenBox | SettlingBox:
     """The map onto `target` from `bounds`: pairs (low, high), "auto", or None for the unit box."""
     if isinstance(bounds, str) and bounds == "auto":
-        return SettlingBox(pos_dim, target)
+        return SettlingBox(pos_dim, target, is_period)
     return GivenBox(bounds, pos_dim, target)
 
 

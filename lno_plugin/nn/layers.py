@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import torch
 import torch.nn.functional as F
@@ -10,6 +10,24 @@ from jaxtyping import Float
 from torch import Tensor, nn
 
 from .fast.products import ExactLinear, Linear, attention, gelu_of_linear, reduced
+
+Layer = TypeVar("Layer", bound=nn.Module)
+
+
+def may_be_missing(layer: Layer, as_zeros: bool = True) -> Layer:
+    """Weights that were stored without this layer still load: it becomes zero, or stays."""
+    layer.register_load_state_dict_pre_hook(_zeros_if_missing if as_zeros else _kept_if_missing)
+    return layer
+
+
+def _zeros_if_missing(layer: nn.Module, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
+    for name, parameter in layer.named_parameters():
+        state.setdefault(prefix + name, torch.zeros_like(parameter))
+
+
+def _kept_if_missing(layer: nn.Module, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
+    for name, parameter in layer.named_parameters():
+        state.setdefault(prefix + name, parameter.detach())
 
 
 class Residual(nn.ModuleList):

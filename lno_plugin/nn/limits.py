@@ -2,7 +2,14 @@
 
 MAX_LAYERS = 1024
 MAX_PARAMETERS = 2**32
-_MAY_BE_ZERO = ("in_channels", "n_layers", "mlp_layers", "param_channels", "query_channels")
+_MAY_BE_ZERO = (
+    "in_channels",
+    "n_layers",
+    "mlp_layers",
+    "param_channels",
+    "query_channels",
+    "n_references",
+)
 
 
 def check_counts(**sizes: object) -> None:

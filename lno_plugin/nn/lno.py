@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Any, NamedTuple, Self
@@ -57,6 +57,8 @@ class LNO(nn.Module):
         bounds: The box that positions lie in, one (low, high) pair per axis; the unit box by
             default. Tokens start spread over it. "auto" takes the box around the positions of
             the first call, and keeps it in the state dict.
+        periodic: For each axis, whether the fields repeat along it, with the extent of `bounds` as
+            their period; or one answer for all axes.
         tile_size: Points handled at once; by default chosen from the batch, width and device.
         architecture: "rotary", or the published "paper" and "paper_untied"; see `LNO.paper`.
 
@@ -72,6 +74,7 @@ class LNO(nn.Module):
     """
 
     answers_anywhere = True
+    never_waits = True
 
     def __init__(
         self,
@@ -89,6 +92,7 @@ class LNO(nn.Module):
         param_channels: int = 0,
         query_channels: int = 0,
         bounds: Bounds | None = None,
+        periodic: Sequence[bool] | bool = False,
         tile_size: int | None = None,
         architecture: str = variants.DEFAULT,
     ) -> None:
@@ -104,10 +108,16 @@ class LNO(nn.Module):
             n_layers, n_heads, n_stages, mlp_layers, param_channels, query_channels,
         )  # fmt: skip
         sizes.check()
-        self.network = variant.build(sizes)
+        self.periodic = _periodic_axes(periodic, pos_dim)
+        if not self.periodic:
+            self.network = variant.build(sizes)
+        elif variant.build_periodic:
+            self.network = variant.build_periodic(sizes, self.periodic)
+        else:
+            raise ValueError(f"periodic: expected False, as {architecture} has no periodic axes")
         self.architecture = architecture
         self.sizes = sizes._asdict()
-        self.box = make_box(bounds, pos_dim, target=variant.interval)
+        self.box = make_box(bounds, pos_dim, variant.interval, is_period=bool(self.periodic))
         self.tile_size = tile_size
         self._latent_channels = self.network.stages[0].to_points.out_features
         self.footprint = Footprint.of(sizes, self._latent_channels)
@@ -148,6 +158,7 @@ class LNO(nn.Module):
         """Every constructor argument, resolved: `LNO(**model.arguments)` takes the same weights."""
         return self.sizes | {
             "bounds": self.box.bounds,
+            "periodic": self.periodic or False,
             "tile_size": self.tile_size,
             "architecture": self.architecture,
         }
@@ -310,3 +321,12 @@ class LNO(nn.Module):
     @property
     def _dtype(self) -> torch.dtype:
         return next(self.network.stages[0].to_points.parameters()).dtype
+
+
+def _periodic_axes(periodic: Any, pos_dim: int) -> list[bool]:
+    """Empty if none is."""
+    flags = [periodic] * pos_dim if isinstance(periodic, bool) else periodic
+    is_list = isinstance(flags, Sequence) and all(isinstance(flag, bool) for flag in flags)
+    if not is_list or len(flags) != pos_dim:
+        raise ValueError(f"periodic: expected True or False for {pos_dim} axes, got {periodic!r}")
+    return list(flags) if any(flags) else []

@@ -6,6 +6,7 @@ from typing import cast
 import torch
 from torch import Tensor, nn
 
+from .conditioning import Conditioning
 from .fast.products import ExactLinear
 from .fast.tiling import Tiles
 from .sizes import Sizes
@@ -27,7 +28,13 @@ class Network(nn.Module):
     """
 
     def __init__(
-        self, sizes: Sizes, trunk: Trunk, branch: nn.Module, stages: list[Stage], head: nn.Module
+        self,
+        sizes: Sizes,
+        trunk: Trunk,
+        branch: nn.Module,
+        stages: list[Stage],
+        head: nn.Module,
+        conditioning: Conditioning | None = None,
     ) -> None:
         super().__init__()
         self.trunk = trunk
@@ -36,6 +43,7 @@ class Network(nn.Module):
         self.head = head
         self.embed_params = _optional_linear(sizes.param_channels, sizes.hidden_channels)
         self.embed_features = _optional_linear(sizes.query_channels, sizes.point_channels)
+        self.conditioning = conditioning
 
     def forward(
         self, observed: Tiles, queries: Tiles | None, params: Tensor | None, features: Tensor | None
@@ -51,9 +59,10 @@ class Network(nn.Module):
         observed.embed(self._embed)
         z = None if self.embed_params is None else self.embed_params(params)[:, None]
         places, latents = self.trunk.token_places(), []
-        for stage in self.stages:
+        modulations = self.conditioning(params) if self.conditioning else [None] * len(self.stages)
+        for stage, steered in zip(self.stages, modulations, strict=True):
             pooled = observed.pool(stage.encode)
-            z, latent = stage.transform(pooled, z, places)
+            z, latent = stage.transform(pooled, z, places, steered)
             observed.advance(stage.decode, latent)
             latents.append(latent)
         return latents

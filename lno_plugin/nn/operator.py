@@ -15,6 +15,7 @@ class Operator(Protocol):
     It may also have any of these, which are used where they are found:
 
     - `answers_anywhere = True`, if it takes any queries. A training step then asks for a few.
+    - `never_waits = True`, if no call reads a tensor's values. Its steps then run as CUDA graphs.
     - `arguments`, a dict of its constructor's keywords with nothing left automatic. A run saves
       it, and builds the model from it again.
     - `spread_tokens(pos)`, called once on a new model with typical positions (N, d).

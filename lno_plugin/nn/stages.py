@@ -5,6 +5,7 @@ from typing import cast
 from torch import Tensor, nn
 
 from . import phca
+from .conditioning import Modulation
 from .fast.products import Linear
 from .layers import LatentBlock
 from .trunk import Coupling, Places
@@ -25,14 +26,15 @@ class Stage(nn.Module):
         return phca.encode(cast(phca.Kernel, coupling.kernel), add(h, y))
 
     def transform(
-        self, pooled: Tensor, z: Tensor | None, places: Places | None
+        self, pooled: Tensor, z: Tensor | None, places: Places | None, steered: Modulation | None
     ) -> tuple[Tensor, Tensor]:
         """Update the tokens z; return them, and the latent that `decode` reads."""
         z = add(z, self.to_tokens(pooled).to(pooled.dtype))
         turns = None if places is None else places.attention
-        for block in self.blocks:
-            z = block(z, turns)
-        return z, self.to_points(z)
+        for index, block in enumerate(self.blocks):
+            z = block(z if steered is None else steered.before_block(index, z), turns)
+        latent = self.to_points(z)
+        return z, latent if steered is None else steered.amplified(latent)
 
     def decode(self, coupling: Coupling, latent: Tensor, h: Tensor | None) -> Tensor:
         """The points' stream h after this stage."""

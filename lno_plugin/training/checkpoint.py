@@ -36,7 +36,11 @@ def restore(
 
     model.load_state_dict(group("latest"))
     torch.set_rng_state(group("random")["cpu"])
-    for index, parameter in enumerate(model.parameters()):
+    # A run that was started without some of today's layers ends without them: they stay at zero.
+    stored, parameters = group("latest"), dict(model.named_parameters())
+    for name in parameters.keys() - stored.keys():
+        parameters.pop(name).requires_grad_(False)
+    for index, parameter in enumerate(parameters.values()):
         state = group(f"optimiser{index}")
         optimiser.state[parameter] = {name: t.to(parameter.device) for name, t in state.items()}
     return Progress(**json.loads(note)), group("best")

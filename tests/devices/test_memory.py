@@ -37,7 +37,7 @@ def test_a_step_takes_its_share_of_a_card_of_any_size(monkeypatch, build):
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
 def test_backward_recomputes_with_the_precision_and_the_dropout_of_forward(monkeypatch, device):
     model = LNO(in_channels=1, out_channels=1, pos_dim=2, tile_size=50)
-    model.network.head.insert(0, torch.nn.Dropout())
+    model.network.head = torch.nn.Sequential(torch.nn.Dropout(), model.network.head)
     x, pos = torch.rand(1, 200, 1, device=device), torch.rand(200, 2, device=device)
 
     def gradient():

@@ -105,7 +105,7 @@ def test_backward_recomputes_what_forward_computed(build, budget, change):
     model, inputs = build(), example()
     weights = {name: 1.1 * parameter for name, parameter in model.named_parameters()}
     if change == "dropout":
-        model.network.head.insert(1, nn.Dropout())
+        model.network.head = nn.Sequential(nn.Dropout(), model.network.head)
         weights = dict(model.named_parameters())
 
     def gradients():

@@ -1,5 +1,7 @@
 """The default variant: tokens that have places, and hold local spectra."""
 
+import math
+from collections.abc import Sequence
 from typing import cast
 
 import torch
@@ -7,8 +9,9 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from .. import phca, spreading
+from ..conditioning import Conditioning, Modulation
 from ..fast.products import ExactLinear, Linear, exact_linear, reduced
-from ..layers import Embedding, Residual, Rotation, readout
+from ..layers import Embedding, Residual, Rotation, may_be_missing, readout
 from ..network import Network
 from ..sizes import Sizes
 from ..stages import Stage, add
@@ -23,7 +26,7 @@ LOWEST_SCORE = -40.0
 MIN_POINTS_PER_PLACE = 8
 
 
-def build(sizes: Sizes) -> Network:
+def build(sizes: Sizes, periodic: Sequence[bool] = ()) -> Network:
     """The network of `LNO()`."""
     width, head_width = sizes.point_channels, sizes.hidden_channels // sizes.n_heads
     if head_width % 2:
@@ -31,28 +34,83 @@ def build(sizes: Sizes) -> Network:
             f"hidden_channels: expected an even number for each of n_heads={sizes.n_heads}, "
             f"got {sizes.hidden_channels}"
         )
-    depth = sizes.mlp_layers
+    periodic, depth = list(periodic) or [False] * sizes.pos_dim, sizes.mlp_layers
+    trunk = Anchors(sizes.n_latents, periodic, width, head_width)
+    branch = Branch(periodic, sizes.in_channels, width, depth - 1)
+    stages: list[Stage] = [
+        RotaryStage(width, sizes.hidden_channels, sizes.n_layers, sizes.n_heads)
+        for _ in range(sizes.n_stages)
+    ]
+    conditioning = None
+    if sizes.param_channels:
+        conditioning = Conditioning(
+            sizes.param_channels, sizes.hidden_channels, sizes.n_layers, sizes.n_stages, 2 * width
+        )
     return Network(
-        sizes,
-        trunk=Anchors(sizes.n_latents, sizes.pos_dim, width, head_width),
-        branch=Embedding(ExactLinear(sizes.pos_dim + sizes.in_channels, width), depth - 1),
-        stages=[
-            RotaryStage(width, sizes.hidden_channels, sizes.n_layers, sizes.n_heads)
-            for _ in range(sizes.n_stages)
-        ],
-        head=nn.Sequential(Linear(width, width), *readout(width, sizes.out_channels, depth)),
+        sizes, trunk, branch, stages, Head(width, sizes.out_channels, depth), conditioning
     )
+
+
+def rolled_up(pos: Tensor, periodic: Sequence[bool], radius: float = 1 / math.pi) -> Tensor:
+    """With each periodic axis, from -1 to 1, as a circle: by default one of the same length."""
+    if not any(periodic):
+        return pos
+    parts = []
+    for axis, is_periodic in zip(pos.unbind(-1), periodic, strict=True):
+        angle = math.pi * axis
+        parts += [radius * angle.cos(), radius * angle.sin()] if is_periodic else [axis]
+    return torch.stack(parts, dim=-1)
+
+
+class Branch(Embedding):
+    """Embeds a position with its values, and passes the values on linearly too."""
+
+    def __init__(self, periodic: Sequence[bool], in_channels: int, width: int, depth: int) -> None:
+        super().__init__(ExactLinear(len(periodic) + sum(periodic) + in_channels, width), depth)
+        self.periodic, self.linear = periodic, None
+        if in_channels:
+            self.linear = may_be_missing(ExactLinear(in_channels, width, bias=False))
+
+    def forward(self, x: Tensor) -> Tensor:
+        pos, values = x[..., : len(self.periodic)], x[..., len(self.periodic) :]
+        if any(self.periodic):
+            x = torch.cat([rolled_up(pos, self.periodic, radius=1), values], dim=-1)
+        y = super().forward(x)
+        return y if self.linear is None else y + reduced(self.linear(values))
+
+
+class Head(nn.Module):
+    """A small network whose first layer is gated, so that it can multiply, and a linear path."""
+
+    def __init__(self, width: int, out_channels: int, depth: int) -> None:
+        super().__init__()
+        for index, layer in enumerate([Linear(width, width), *readout(width, out_channels, depth)]):
+            self.add_module(str(index), layer)
+        self.gate = may_be_missing(Linear(width, width))
+        self.linear = may_be_missing(ExactLinear(width, out_channels, bias=False))
+
+    def forward(self, h: Tensor) -> Tensor:
+        first, activation, hidden, output, gate, linear = self.children()
+        features = activation(first(h))
+        return output(hidden(torch.addcmul(features, features, gate(h)))) + linear(h)
 
 
 class Anchors(Trunk):
     """Gives token m a place aₘ and a reach σₘ, with scores -‖p - aₘ‖² / σₘ², and gives channel c
-    a plane wave ω_c. All are learned. Positions lie in [-1, 1]."""
+    a plane wave ω_c. All are learned. Positions lie in [-1, 1].
+
+    Along a periodic axis, distances are measured round a circle, and every wave fits a whole
+    number of times.
+    """
 
     spacing: Tensor
     attention_angles: Tensor
 
-    def __init__(self, n_latents: int, pos_dim: int, channels: int, head_width: int) -> None:
+    def __init__(
+        self, n_latents: int, periodic: Sequence[bool], channels: int, head_width: int
+    ) -> None:
         super().__init__()
+        self.periodic, pos_dim = periodic, len(periodic)
         self.places = nn.Parameter(torch.empty(n_latents, pos_dim))
         self.log_reach = nn.Parameter(torch.empty(n_latents, 1))
         self.frequencies = nn.Parameter(torch.empty(channels, pos_dim))  # per spacing
@@ -81,14 +139,18 @@ class Anchors(Trunk):
         self.spacing.copy_(spacing)
         self.frequencies.copy_(MAX_FREQUENCY * spreading.in_half_ball(len(self.frequencies), dim))
         turns = spreading.in_half_ball(self.attention_angles.shape[-1], dim).to(places)
-        self.attention_angles[:, 0] = places @ turns.T * MAX_ATTENTION_FREQUENCY / spacing
+        self.attention_angles[:, 0] = (
+            places @ self._fitting(turns * MAX_ATTENTION_FREQUENCY / spacing).T
+        )
 
     def forward(self, pos: Tensor) -> Scores:
         # With the square expanded this is one product, and no points × tokens × d tensor.
         sharpness = (-2 * self.log_reach).exp()
-        weight = torch.cat([2 * self.places * sharpness, -sharpness], dim=-1)
-        bias = -(self.places.square() * sharpness).sum(-1)
-        scores = exact_linear(torch.cat([pos, pos.square().sum(-1, True)], dim=-1), weight, bias)
+        points, places = rolled_up(pos, self.periodic), rolled_up(self.places, self.periodic)
+        weight = torch.cat([2 * places * sharpness, -sharpness], dim=-1)
+        bias = -(places.square() * sharpness).sum(-1)
+        points = torch.cat([points, points.square().sum(-1, True)], dim=-1)
+        scores = exact_linear(points, weight, bias)
         scores = F.threshold(scores, LOWEST_SCORE, LOWEST_SCORE)
         phases = self._phases(pos)
         return Scores(scores, scores, reduced(torch.stack([phases.cos(), phases.sin()], dim=-2)))
@@ -98,7 +160,14 @@ class Anchors(Trunk):
         return Places(Rotation.by(self._phases(self.places)), Rotation(*map(reduced, turns)))
 
     def _phases(self, pos: Tensor) -> Tensor:
-        return exact_linear(pos, self.frequencies / self.spacing)
+        return exact_linear(pos, self._fitting(self.frequencies / self.spacing))
+
+    def _fitting(self, frequencies: Tensor) -> Tensor:
+        """The nearest wave vectors that repeat along the periodic axes."""
+        if not any(self.periodic):
+            return frequencies
+        axes = zip(frequencies.unbind(-1), self.periodic, strict=True)
+        return torch.stack([(f / math.pi).round() * math.pi if p else f for f, p in axes], dim=-1)
 
 
 class RotaryStage(Stage):
@@ -117,10 +186,10 @@ class RotaryStage(Stage):
         return phca.encode(cast(phca.Kernel, coupling.kernel), modulated.flatten(2))
 
     def transform(
-        self, pooled: Tensor, z: Tensor | None, places: Places | None
+        self, pooled: Tensor, z: Tensor | None, places: Places | None, steered: Modulation | None
     ) -> tuple[Tensor, Tensor]:
         phases = cast(Places, places).waves
-        z, latent = super().transform(phases.turn(pooled, -1), z, places)
+        z, latent = super().transform(phases.turn(pooled, -1), z, places, steered)
         return z, phases.turn(latent)
 
     def decode(self, coupling: Coupling, latent: Tensor, h: Tensor | None) -> Tensor:
