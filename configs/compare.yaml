@@ -1,7 +1,7 @@
 # Also takes the options of `lno train`, for all models. With a model's name in front, as in
 # fno.model.n_modes=24, fno.train.lr=3e-3 or fno.seeds=[0,1,2], they are for that one.
-models: [lno, lno_paper, fno, transolver]  # registered models, presets, or labels of your own
-                                           # with their model: models=[lno,wide] wide.model=lno
+# Registered models, presets, or labels of your own with their model: models=[lno,wide] wide.model=lno
+models: [lno, lno_paper, fno, transolver, process]
 seeds: null         # such as [0,1,2]; by default just `seed`
 out: null           # by default runs/compare-DATA; what is finished there is not trained again
 

@@ -44,7 +44,7 @@ def test_a_new_task_trains_by_name_and_loads(lno, monkeypatch):
 
 def with_a_bounded_head(sizes):
     network = rotary.build(sizes)
-    network.head.append(torch.nn.Hardtanh(-0.5, 0.5))
+    network.head = torch.nn.Sequential(network.head, torch.nn.Hardtanh(-0.5, 0.5))
     return network
 
 
@@ -53,7 +53,7 @@ def test_a_new_variant_trains_and_loads(lno, monkeypatch):
         variants.VARIANTS, "bounded", variants.Variant(with_a_bounded_head, (-1, 1))
     )
     np.savez("a.npz", **(arrays := ramps()))
-    lno(*TRAIN, "+model.architecture=bounded", "train.epochs=3")
+    lno(*TRAIN, "+model.architecture=bounded", "train.kernel=false", "train.epochs=3")
     model, test = load("run"), metrics("run")["test"]
     assert model.scalers["y"](model(arrays["x"])).max().item() == pytest.approx(0.5)
     assert test["rel_l2"] < test["training_mean"]["rel_l2"]

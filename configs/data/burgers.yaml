@@ -7,3 +7,4 @@ n_train: 1000
 n_val: 64
 n_test: 128
 seed: 0
+period: [1]

@@ -5,3 +5,4 @@ n_train: 1000
 n_val: 100
 n_test: 200
 seed: 0
+mirrors: [[x, 0.5], [x, y]]

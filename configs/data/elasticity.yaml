@@ -6,3 +6,4 @@ n_val: 40
 n_test: 100
 seed: 0
 walls: null     # [] hides them from the model
+mirrors: [[x, 0.5], [y, 0.5]]

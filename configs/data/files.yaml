@@ -40,3 +40,9 @@ sample_axis: null     # by default the first; none if the data is a single sampl
 channel_axis: null    # by default the last, if there is one
 time_axis: null       # of the targets, for a task in time; by default found by name or by the times
 time_units: null      # such as hours since 2000-01-01; by default those of the first file
+
+# What the physics is known to obey.
+period: null          # a length or null for each axis in space, as in [1,null]
+mirrors: null         # planes of symmetry to train on too: [[y,0]] for y = 0, [[x,y]] for x = y
+vectors: null         # what a mirror turns: [U], or [[u,v]] for separate components
+odd: null             # what changes its sign in any mirror, such as vorticity in 2-D

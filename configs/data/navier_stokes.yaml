@@ -7,3 +7,4 @@ n_train: 400
 n_val: 20
 n_test: 50
 seed: 0
+period: [1, 1]

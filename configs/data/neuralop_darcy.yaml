@@ -9,3 +9,4 @@ test: darcy_test_16.pt
 extra_tests:
   test_32: darcy_test_32.pt
 grid_dim: 2
+mirrors: [[x, y]]

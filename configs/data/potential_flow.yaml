@@ -6,3 +6,4 @@ n_val: 30
 n_test: 50
 seed: 0
 walls: null     # [] hides them from the model
+mirrors: [[x, 0], [y, 0], [z, 0]]

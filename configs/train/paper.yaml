@@ -10,4 +10,6 @@ loss: standardised
 recipe: adamw
 lr: 1e-3
 weight_decay: 5e-5
+logs: false
+kernel: false
 precision: fp32

@@ -16,6 +16,8 @@ class GridFNO(nn.Module):
     The options are those of `neuralop.models.FNO`, with the same `n_modes` on every axis.
     """
 
+    never_waits = True
+
     def __init__(
         self,
         *,

@@ -64,7 +64,11 @@ def _arguments(
     in_channels: int, out_channels: int, pos_dim: int, options: dict[str, Any]
 ) -> dict[str, Any]:
     sizes = {"in_channels": in_channels, "out_channels": out_channels, "pos_dim": pos_dim}
-    options = {key: value for key, value in options.items() if key not in _ZENCFG_KEYS}
+    options = {
+        key: value
+        for key, value in options.items()
+        if key not in _ZENCFG_KEYS and value is not None
+    }
     if options.get("bounds") is None:
         options["bounds"] = "auto"
     return sizes | options

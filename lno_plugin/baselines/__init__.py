@@ -2,6 +2,7 @@
 
 from .deeponet import DeepONet
 from .gnot import GNOT
+from .process import NoNetwork
 from .transolver import Transolver
 
-__all__ = ["GNOT", "DeepONet", "Transolver"]
+__all__ = ["GNOT", "DeepONet", "NoNetwork", "Transolver"]

@@ -19,6 +19,7 @@ class DeepONet(nn.Module):
     """
 
     answers_anywhere = True
+    never_waits = True
     places: Tensor
 
     def __init__(

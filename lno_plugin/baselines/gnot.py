@@ -21,6 +21,7 @@ class GNOT(nn.Module):
     """
 
     answers_anywhere = True
+    never_waits = True
 
     def __init__(
         self,

@@ -26,7 +26,7 @@ def point_features(
     mask: Tensor | None = None,
 ) -> Tensor:
     """All that is known at each point, (batch, points, channels), with zeros for padding."""
-    if query is not None and not torch.equal(query, pos):
+    if query is not None and not (_is_being_recorded(pos) or torch.equal(query, pos)):
         raise UnsuitableError(f"{model} answers only at its input points, not at other queries")
     per_sample = None if params is None else params[:, None]
     return zero_padding(join(pos, x, per_sample, query_features), mask)
@@ -84,12 +84,19 @@ class GridFinder:
     def find(self, pos: Tensor, mask: Tensor | None) -> Grid:
         """As `find_grid`, but refuses points that fill none."""
         last = self._last
+        if last and _is_being_recorded(pos):  # the steps before it have found the grid
+            return last[1]
         if last and mask is None and pos.device == last[0].device and torch.equal(pos, last[0]):
             return last[1]
         if (grid := find_grid(pos, mask)) is None:
             raise UnsuitableError(f"{self.model} needs all samples on one full grid")
         self._last = pos.detach().clone(), grid
         return grid
+
+
+def _is_being_recorded(tensor: Tensor) -> bool:
+    """As a CUDA graph, in which no values can be compared."""
+    return tensor.is_cuda and torch.cuda.is_current_stream_capturing()
 
 
 def mlp(

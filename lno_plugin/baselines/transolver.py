@@ -12,7 +12,7 @@ from .inputs import GridFinder, masked_weights, mlp, point_features
 
 # As in PhysicsNeMo, whose outputs this model is checked against.
 _EMPTY_SLICE = 1e-2
-_TEMPERATURES = 0.5, 5.0
+_MAX_TEMPERATURE = 5.0
 
 
 class Transolver(nn.Module):
@@ -25,7 +25,14 @@ class Transolver(nn.Module):
         n_slices: Tokens that each head softly sorts the points into.
         mlp_ratio: The feed-forward networks' width over `hidden_channels`.
         convolve: Project with 3 × 3 convolutions, not Linears: the form for grids of 1 to 3 axes.
+        min_temperature: How sharp the slices may become. PhysicsNeMo stops at the 0.5 that they
+            start from; the authors' code at 0.1 on grids, and nowhere on other meshes.
+        n_references: If not 0, a position is given as its distances to so many lattice points
+            along each axis, as the authors do for Darcy and Navier-Stokes with 8.
     """
+
+    never_waits = True
+    references: Tensor
 
     def __init__(
         self,
@@ -41,10 +48,15 @@ class Transolver(nn.Module):
         n_slices: int = 32,
         mlp_ratio: int = 1,
         convolve: bool = False,
+        min_temperature: float = 0.5,
+        n_references: int = 0,
     ) -> None:
         super().__init__()
         width = hidden_channels
-        channels = pos_dim + in_channels + param_channels + query_channels
+        check_counts(n_references=n_references)
+        channels = (
+            (n_references**pos_dim or pos_dim) + in_channels + param_channels + query_channels
+        )
         check_counts(hidden_channels=width, n_layers=n_layers, n_heads=n_heads)
         check_counts(n_slices=n_slices, mlp_ratio=mlp_ratio)
         check_heads(width, n_heads)
@@ -55,9 +67,11 @@ class Transolver(nn.Module):
         ends = width * (2 * channels + 2 * width + out_channels)
         check_limits(n_layers, parameters=n_layers * per_layer + ends)
         self.grids = GridFinder("Transolver's grid form") if convolve else None
+        lattice = torch.cartesian_prod(*[torch.linspace(0, 1, n_references)] * pos_dim)
+        self.register_buffer("references", lattice.view(-1, pos_dim), persistent=False)
         self.embed = mlp(channels, 2 * width, width, 1)
         self.layers = nn.ModuleList(
-            _Layer(width, n_heads, n_slices, mlp_ratio, pos_dim if convolve else 0)
+            _Layer(width, n_heads, n_slices, mlp_ratio, pos_dim if convolve else 0, min_temperature)
             for _ in range(n_layers)
         )
         self.head = nn.Sequential(nn.LayerNorm(width), ExactLinear(width, out_channels))
@@ -78,6 +92,10 @@ class Transolver(nn.Module):
             x=x, pos=pos, query=query, weights=weights, params=params, query_features=query_features
         )
         features = point_features("Transolver", x, pos, query, params, query_features, mask)
+        if len(self.references):
+            place, others = features[..., : pos.shape[-1]], features[..., pos.shape[-1] :]
+            distances = (place[:, :, None] - self.references).norm(dim=-1)
+            features = torch.cat([distances, others], dim=-1)
         if self.grids is None:
             return self._solve(features, _shares(weights, mask))
         grid = self.grids.find(pos, mask)
@@ -104,9 +122,10 @@ class _Layer(nn.Module):
     """Physics-Attention, then a feed-forward network."""
 
     def __init__(
-        self, width: int, n_heads: int, n_slices: int, mlp_ratio: int, grid_dim: int
+        self, width: int, n_heads: int, n_slices: int, mlp_ratio: int, grid_dim: int, coldest: float
     ) -> None:
         super().__init__()
+        self.coldest = coldest
         head_width = width // n_heads
         self.attention_norm = nn.LayerNorm(width)
         # Gives both what the points are sliced by and what the slices average.
@@ -136,7 +155,7 @@ class _Layer(nn.Module):
         return h + self.mlp(h)
 
     def _scores(self, keys: Tensor) -> Tensor:
-        sharpness = 1 / self.temperature.clamp(*_TEMPERATURES)
+        sharpness = 1 / self.temperature.clamp(self.coldest, _MAX_TEMPERATURE)
         if not is_plain(self.slices):
             return self.slices(keys).mT * sharpness
         # The same, with the sharpness applied to the few weights and not to the many scores.

@@ -27,7 +27,7 @@ def main(arguments: list[str]) -> None:
         _write_meshes(data, out)
 
     held_out = {"split": "last", "val_size": data.counts["val"], "test_size": data.counts["test"]}
-    reading = {"train": str(out)} | data.problem.layout | held_out
+    reading = {"train": str(out)} | data.problem.layout | data.declared | held_out
     overrides = [override(f"data.{key}", value) for key, value in reading.items()]
     overrides += ["task=rollout"] if "time_axis" in reading else []
     print(f"Wrote {sum(data.counts.values())} samples to {out}. To train on them:")

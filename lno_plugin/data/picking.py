@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .samples import OBSERVED, QUERIED, Samples
+from .samples import MASK_OF, OBSERVED, QUERIED, Samples
 
 
 def pick(batch: Samples, names: tuple[str, ...], index: Tensor) -> Samples:
@@ -60,3 +60,23 @@ def with_fewer_points(item: Samples, count: int, rng: np.random.Generator) -> Sa
     index = torch.searchsorted(ends, draws, right=True).clamp_max(total - 1)
     fewer = pick(with_queries(item), OBSERVED, index)
     return fewer if weights is None else fewer.updated(weights=weights.new_ones(1, count))
+
+
+def padded_to_usual_sizes(batch: Samples, always: bool) -> Samples:
+    """With up to a quarter more padding, so that batches of any sizes come in a few shapes.
+
+    Unless `always`, points that have no padding yet get none.
+    """
+    has_queries = "query" in batch.tensors
+    sets = {"pos": OBSERVED, "query": QUERIED} if has_queries else {"pos": OBSERVED + QUERIED}
+    for points, names in sets.items():
+        mask, count = MASK_OF[points], batch.tensors[points].shape[1]
+        if mask not in batch.tensors:
+            if not (always and points == "pos"):
+                continue
+            batch = batch.updated(**{mask: torch.ones(len(batch), count, dtype=torch.bool)})
+        step = 2 ** max(count.bit_length() - 3, 0)
+        index = torch.arange(-(-count // step) * step)
+        batch = pick(batch, names, index.clamp_max(count - 1))
+        batch = batch.updated(**{mask: batch.tensors[mask] & (index < count)})
+    return batch

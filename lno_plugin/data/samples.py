@@ -40,6 +40,8 @@ KINDS = {
     "on_wall": Kind("query"),
     # Inputs that vary in time, (samples, points, frames, channels). A task makes `x` of them.
     "forcing": Kind("pos"),
+    # In a rollout's examples: the latest frame at the queries, which saves interpolating it.
+    "latest": Kind("query"),
 }
 OBSERVED = tuple(name for name, kind in KINDS.items() if kind.points == "pos")
 QUERIED = tuple(name for name, kind in KINDS.items() if kind.points == "query")
@@ -57,6 +59,7 @@ class Samples:
             axis of length 1 is shared by all of them.
         fields: The channels of `y` that each named target takes up, in order.
         parameters: Likewise for `params`.
+        input_fields: Likewise for each of `x`, `forcing` and `query_features`, as they were read.
         shape: How the output points were laid out in their source, such as a grid's sides.
         times: For trajectories, whose `y` is (samples, points, frames, channels).
         counted: Whether those only number the frames, since the source gave no times.
@@ -80,6 +83,7 @@ class Samples:
     mesh_file: str = ""
     note: str = ""
     wall: Any = None
+    input_fields: dict[str, dict[str, int]] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return max(map(len, self.tensors.values()))
@@ -102,7 +106,7 @@ class Samples:
     @property
     def inputs(self) -> dict[str, Tensor | None]:
         """The model's arguments."""
-        return {"x": None} | self.updated(y=None, forcing=None, on_wall=None).tensors
+        return {"x": None} | self.updated(y=None, forcing=None, on_wall=None, latest=None).tensors
 
     @property
     def y(self) -> Tensor:

@@ -1,12 +1,13 @@
 """Normalisation, channel by channel."""
 
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 import torch
 from torch import Tensor
 
 from ..nn.fast.private import UncastModule
+from .logs import Logarithm, Logs
 from .samples import SIZE_OF, Samples
 
 # An axis this much shorter than the longest is constant up to rounding.
@@ -22,7 +23,8 @@ class Scaler(UncastModule):
     """(value - shift) / scale, in float64, so that a large offset costs no precision.
 
     `low` and `high` are the range of the training data. `needs_double` says whether an offset
-    leaves single precision too few digits for what varies.
+    leaves single precision too few digits for what varies. Channels with `logs` are standardised
+    on a logarithmic scale instead; `shift` and `scale` still describe their plain values.
     """
 
     shift: Tensor
@@ -30,8 +32,9 @@ class Scaler(UncastModule):
     low: Tensor
     high: Tensor
 
-    def __init__(self, channels: int) -> None:
+    def __init__(self, channels: int, logs: Sequence[Logarithm] = ()) -> None:
         super().__init__()
+        self.logs = Logs(channels, logs) if logs else None
         for name, start in {"shift": 0, "scale": 1, "low": torch.inf, "high": -torch.inf}.items():
             self.register_buffer(name, torch.full((channels,), start, dtype=torch.float64))
         self._count, self._squares = torch.zeros(2, channels, dtype=torch.float64)
@@ -71,10 +74,14 @@ class Scaler(UncastModule):
                 scale[~varying] = scale[varying].min()
 
     def forward(self, values: Tensor) -> Tensor:
-        return (values - self.shift) / self.scale
+        plain = (values - self.shift) / self.scale
+        return plain if self.logs is None else self.logs(values).where(self.logs.applies, plain)
 
     def inverse(self, values: Tensor) -> Tensor:
-        return values * self.scale + self.shift
+        plain = values * self.scale + self.shift
+        if self.logs is None:
+            return plain
+        return self.logs.inverse(values).where(self.logs.applies, plain)
 
 
 def _note_the_offset(scaler: Scaler, _: object) -> None:
@@ -113,10 +120,10 @@ def varying_axes(box: Scaler) -> list[int]:
     return (~is_flat).nonzero()[:, 0].tolist()
 
 
-def warn_if_unfamiliar(batch: Samples, scalers: Mapping[str, Scaler], is_slab: bool) -> None:
+def warn_if_unfamiliar(batch: Samples, scalers: Mapping[str, Scaler], free_axes: list[int]) -> None:
     """A model that extrapolates gives plausible answers that mean nothing.
 
-    A slab stands for a 2-D case, and may have any thickness.
+    Along the `free_axes`, a position may be anything.
     """
     for name in batch.tensors:
         key = scaler_of(name)
@@ -126,8 +133,8 @@ def warn_if_unfamiliar(batch: Samples, scalers: Mapping[str, Scaler], is_slab: b
         least, most = values.amin(0).cpu(), values.amax(0).cpu()
         rounding = 1e-6 * (high.abs() + (high - low).max() * (key == "pos"))
         margin = torch.maximum(_FAR[key] * (high - low), rounding)
-        if is_slab and key == "pos":
-            margin[(high - low).argmin()] = torch.inf
+        if key == "pos":
+            margin[free_axes] = torch.inf
         for c in ((least < low - margin) | (most > high + margin)).nonzero()[:1, 0].tolist():
             warnings.warn(
                 f"{name}, channel {c}: values from {least[c]:.4g} to {most[c]:.4g} lie far "

@@ -63,7 +63,7 @@ BENCHMARKS = {
     "darcy": Benchmark(_darcy, _GRID, (_FIRST_1000, slice(200)), (slice(1024), slice(1024)), True),
     "ns2d": Benchmark(
         _ns2d,
-        {"grid_dim": 2, "channel_axis": -2, "time_axis": -1},
+        {"grid_dim": 2, "channel_axis": -2, "time_axis": -1, "period": [1, 1]},
         (_FIRST_1000, _LAST_200),
         (_FIRST_1000, _LAST_200),
     ),

@@ -22,6 +22,7 @@ from .splits import Splits, read_splits
 _VERSION = 1
 _MAX_VALUES = 2**31
 _SOLVED_TOGETHER = 32
+_OF_THE_LAYOUT = ("walls", "period", "mirrors")
 
 
 class Generated:
@@ -31,6 +32,7 @@ class Generated:
         self, name: str, /, *, n_train: int, n_val: int, n_test: int, seed: int, **physics: Any
     ) -> None:
         self.name, self.seed = name, seed
+        self.declared = {key: physics.pop(key) for key in _OF_THE_LAYOUT if key in physics}
         self.problem: Problem = call(f"dataset {name}", PROBLEMS[name], **physics)
         self.counts = {"train": n_train, "val": n_val, "test": n_test}
         check_range("seed", seed, 0, 2**32)
@@ -83,10 +85,10 @@ def _single_precision(arrays: Named) -> Named:
     }
 
 
-def _dataset(name: str, /, *, training: bool, walls: Any = None, **options: Any) -> Splits:
+def _dataset(name: str, /, *, training: bool, **options: Any) -> Splits:
     data = Generated(name, **options)
     sources = {split: partial(data.source, split) for split in data.counts}
-    splits = read_splits(sources, training=training, walls=walls, **data.problem.layout)
+    splits = read_splits(sources, training=training, **data.declared, **data.problem.layout)
     return replace(splits, resolved={}, is_generated=True)
 
 

@@ -1,11 +1,13 @@
 """A model's errors on the splits of a data set, beside the simplest predictors'."""
 
 from collections.abc import Mapping
+from copy import deepcopy
 from typing import Any
 
 import pandas as pd
 import torch
 
+from ..baselines import NoNetwork
 from ..data import Dataset
 from ..surrogate import Surrogate
 from ..tasks import Predictor, Task
@@ -43,6 +45,10 @@ def score(
     """For each split: the model's summary with the baselines' inside it, and its errors in full."""
     task, metrics, errors = surrogate.task, {}, {}
     baselines = {"training_mean": mean.predict} | task.baselines()
+    if surrogate.stage is not None and not isinstance(surrogate.model, NoNetwork):
+        network = deepcopy(surrogate)
+        network.stage = None
+        baselines = {"network_alone": network.predict} | baselines
     for split, data in samples.items():
         cases = task.cases(data)
         errors[split] = errors_on(cases, surrogate.predict, task)

@@ -20,6 +20,7 @@ from .walls import is_wall_alone, read_wall
 
 CHUNK_ELEMENTS = 2**24
 _ADVICE = "; if NaN marks places without data, train with data.gaps=any"
+_INPUT_FIELDS = ("x", "forcing", "query_features")
 # For each tensor: the array that each of its channels came from.
 Labels = dict[str, list[str]]
 
@@ -82,6 +83,7 @@ def read_rows(plan: Plan, rows: slice) -> tuple[Samples, Labels]:
         tensors,
         fields=dict(Counter(labels.get("y", ()))),
         parameters=dict(Counter(labels.get("params", ()))),
+        input_fields={n: dict(Counter(labels[n])) for n in _INPUT_FIELDS if n in labels},
         shape=plan.shape,
         times=plan.times_of(rows.start),
         counted=plan.times is None,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal
 
@@ -64,6 +65,10 @@ class Layout:
     channel_axis: Axis = None
     time_axis: Axis = None
     time_units: str | None = None
+    period: list[float | None] | None = None
+    mirrors: list[list[Any]] | None = None
+    vectors: list[Any] | str | None = None
+    odd: Names = None
 
     def __post_init__(self) -> None:
         for option, kind in {"grid_dim": int, "endpoint": bool, "cells": bool}.items():
@@ -74,6 +79,17 @@ class Layout:
         places = self.places or {}
         if not isinstance(places, dict) or any(p not in (WALL, VOLUME) for p in places.values()):
             raise ValueError(f"data.places: expected {{TARGET:wall or volume}}, got {places!r}")
+
+    def periods(self, dim: int) -> list[float | None]:
+        """The period or None for each of so many axes in space."""
+        periods = self.period or [None] * dim
+        is_list = isinstance(periods, list) and len(periods) == dim
+        if not is_list or not all(p is None or _is_positive(p) for p in periods):
+            raise ValueError(
+                f"data.period: expected a length or null for each of the {dim} axes, as in "
+                f"[1,null]; got {self.period!r}"
+            )
+        return periods
 
     def names(self, role: str) -> list[str]:
         """The option as a list."""
@@ -188,3 +204,7 @@ class Layout:
         if arrays["pos"].shape[-1] <= max(order):  # the unused directions are left out
             order = [sorted(order).index(index) for index in order]
         return [f"pos:{index}" for index in order]
+
+
+def _is_positive(value: Any) -> bool:
+    return type(value) in (int, float) and 0 < value < math.inf

@@ -14,6 +14,7 @@ from ..io.formats.tables import write_table
 from ..support.atomic import replacing
 
 _BASELINES = {
+    "network_alone": "network's alone",
     "training_mean": "training mean's L2",
     "last_frame": "last frame's",
     "recurrence": "recurrence's",

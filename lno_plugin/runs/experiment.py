@@ -1,7 +1,8 @@
 """All that decides a run, gathered from the keywords of `train`."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
+from pathlib import Path
 from typing import Any, Self
 
 from torch import nn
@@ -15,6 +16,8 @@ from ..training.loggers import LOGGERS
 from ..training.losses import LOSSES
 from ..training.progress import Callback
 from ..training.settings import Settings
+from .folder import CONFIG, read_config
+from .migration import is_format_1
 from .run import Run, as_run
 
 # What a run that goes on from another takes over, unless it is told otherwise.
@@ -78,6 +81,30 @@ class Experiment:
             data = data.filled({"walls": []})
         data = data.filled(own.get("task", tasks.Steady).data_defaults)
         return cls(data, Settings(**settings), **own)
+
+    def as_begun_in(self, folder: Path) -> Self:
+        """If the folder holds a run in format 1: without the aids that such runs lacked."""
+        stored = read_config(folder) if (folder / CONFIG).is_file() else None
+        if stored is None or not is_format_1(stored):
+            return self
+        undeclared: dict[str, Any] = {
+            name: [] for name in ("period", "mirrors", "walls") if name in self.data.options
+        }
+        options = {name: value for name, value in self.model_options.items() if value is not None}
+        if stored["model"]["name"] == self.model:
+            options = stored["model"] | options
+        if self.model == "transolver":
+            options["min_temperature"] = 0.5
+        task = self.task
+        return replace(
+            self,
+            data=self.data.changed(undeclared),
+            settings=replace(self.settings, logs=False, kernel=False),
+            model_options=options,
+            task=replace(task, increments=False, own_share=0)
+            if isinstance(task, tasks.Rollout)
+            else task,
+        )
 
 
 def _take(keywords: dict[str, Any], kind: Any) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 from ..datasets import Splits
 from ..io.shared_mesh import ARRAYS, CELLS
 from ..support.atomic import PARTIAL, write_text
-from .migration import fingerprint_1
+from .migration import fingerprint_1, is_format_1
 
 CONFIG = "config.yaml"
 SPLIT = "split.json"
@@ -83,13 +83,13 @@ def check_same(folder: Path, config: Config, splits: Splits, only: tuple[str, ..
     """
     stored = read_config(folder)
     theirs, ours = (_flat(each | {"fingerprint": None}) for each in (stored, config))
-    compared = [key for key in theirs | ours if key.startswith(only) and key not in _FREE]
-    # An option that an earlier version did not have counts as unset.
+    known = theirs if is_format_1(stored) else theirs | ours  # it had fewer options
+    compared = [key for key in known if key.startswith(only) and key not in _FREE]
     if changed := [key for key in compared if (theirs.get(key) or None) != (ours.get(key) or None)]:
         raise InUse(folder, "a run with " + ", ".join(f"{k}={theirs.get(k)}" for k in changed))
 
-    before, now = stored.get("fingerprint"), config["fingerprint"]
-    if not isinstance(before, dict):
+    before, now = stored.get("fingerprint", {}), config["fingerprint"]
+    if is_format_1(stored):
         is_same = before == fingerprint_1(splits.samples["train"])
     elif is_finished(folder):
         is_same = all(before.get(split) == now.get(split) for split in ("train", "val"))

@@ -10,6 +10,10 @@ from ..datasets.identity import digest
 from ..datasets.splits import Uses, use_of
 
 
+def is_format_1(config: dict[str, Any]) -> bool:
+    return not isinstance(config.get("fingerprint"), dict)
+
+
 def fingerprint_1(train: Dataset) -> str:
     """Format 1 knew its data by rounded sums over the training samples."""
     totals = [

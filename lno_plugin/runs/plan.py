@@ -1,6 +1,7 @@
 """From an experiment to a run that is ready to start: data, model and settings, all settled."""
 
 import json
+import math
 import os
 import sys
 import warnings
@@ -12,6 +13,8 @@ from typing import Any, NamedTuple
 import torch
 
 from .. import tasks
+from ..baselines import NoNetwork
+from ..baselines.inputs import UnsuitableError
 from ..data import Dataset
 from ..datasets import Splits
 from ..datasets.audit import rescaled_targets
@@ -21,11 +24,13 @@ from ..datasets.summary import describe
 from ..evaluation.scoring import check_fit
 from ..io import Layout
 from ..io.shared_mesh import shared_mesh
+from ..shapes import Space
+from ..shapes.mirrors import Symmetries, with_images
 from ..support import registry
 from ..support.plain import plain
 from ..support.presets import preset
 from ..surrogate import Surrogate, fitting
-from ..training import sizing
+from ..training import budget, kernel_stage, sizing
 from ..training.job import Job
 from ..training.progress import Callback
 from ..training.ranks import Ranks, join
@@ -35,7 +40,10 @@ from .folder import Config
 
 
 class Plan(NamedTuple):
-    """`config` records it. `uses` covers the samples of the runs that it goes on from, too."""
+    """`config` records it. `uses` covers the samples of the runs that it goes on from, too.
+
+    `mirrored` holds the `examples` and then their mirror images. `stage` sizes the kernel stage.
+    """
 
     experiment: Experiment
     config: Config
@@ -45,10 +53,27 @@ class Plan(NamedTuple):
     surrogate: Surrogate
     settings: Settings
     ranks: Ranks
+    mirrored: Dataset
+    stage: kernel_stage.Size | None
+
+    @property
+    def has_network(self) -> bool:
+        return not isinstance(self.surrogate.model, NoNetwork)
 
     def job(self, callbacks: Sequence[Callback] = ()) -> Job:
-        val, seed = self.splits.samples.get("val"), self.experiment.seed
-        return Job(self.surrogate, self.examples, val, self.settings, seed, self.ranks, callbacks)
+        steps_per_epoch = math.ceil(len(self.examples) / self.settings.batch_size)
+        limit = budget.of(self.settings, steps_per_epoch, self.stage.seconds if self.stage else 0)
+        return Job(
+            self.surrogate,
+            self.mirrored,
+            self.splits.samples.get("val"),
+            self.settings,
+            self.experiment.seed,
+            self.ranks,
+            callbacks,
+            images=len(self.mirrored) // len(self.examples),
+            limit=limit if self.has_network else budget.Steps(1),
+        )
 
 
 def read_splits_of(experiment: Experiment) -> Splits:
@@ -70,27 +95,55 @@ def prepare(experiment: Experiment, splits: Splits | None = None) -> Plan:
     train = splits.samples["train"]
 
     torch.manual_seed(experiment.seed)
+    images = _with_mirror_images(train, splits.layout)
+    answers_anywhere = _answers_anywhere(experiment.model)
     if earlier:
         check_fit(earlier.model, {"train": train.subset([0])})
-        examples = earlier.model.task.examples(train)
-        surrogate = fitting.extend(deepcopy(earlier.model), examples)
+        task = earlier.model.task
     else:
-        task = experiment.task.resolve(train)
-        answers_anywhere = _answers_anywhere(experiment.model)
+        task = experiment.task.resolve(images)
         task = task if answers_anywhere else task.at_own_points()
-        examples = task.examples(train)
-        options = _model_options(experiment, task, examples)
+    mirrored = task.examples(images)
+    originals = range(len(mirrored) * len(train) // len(images))
+    if earlier:
+        surrogate = fitting.extend(deepcopy(earlier.model), mirrored)
+    else:
+        options = _model_options(experiment, task, mirrored.subset(originals))
         layout = _needed(splits.layout, task, answers_anywhere)
-        surrogate = fitting.start(examples, experiment.model, options, task, layout)
+        surrogate = fitting.start(mirrored, experiment.model, options, task, layout, settings.logs)
     check_fit(surrogate, splits.samples | {"train": train.subset([0])})
     surrogate.mesh = shared_mesh(train)
-    examples = fitting.with_grid_weights(examples, surrogate)
+    mirrored = fitting.with_grid_weights(mirrored, surrogate)
+    examples = mirrored.subset(originals)
     settings = settings.resolve(examples, surrogate)
+    stage = _stage_size(surrogate, examples, settings)
+    settings = replace(settings, logs=bool(surrogate.description.logs), kernel=stage is not None)
 
     config = _config(experiment, splits, surrogate, settings)
     earlier_uses = earlier.uses if earlier else None
     uses = (earlier_uses or {}) | splits.uses
-    return Plan(experiment, config, splits, uses, examples, surrogate, settings, ranks)
+    return Plan(
+        experiment, config, splits, uses, examples, surrogate, settings, ranks, mirrored, stage
+    )
+
+
+def _with_mirror_images(train: Dataset, layout: Layout) -> Dataset:
+    space = Space(layout.periods(train.item(0).channels["pos_dim"]))
+    return with_images(train, Symmetries(layout.mirrors, layout.vectors, layout.odd), space)
+
+
+def _stage_size(
+    surrogate: Surrogate, examples: Dataset, settings: Settings
+) -> kernel_stage.Size | None:
+    if isinstance(surrogate.model, NoNetwork):
+        if size := kernel_stage.size_of(surrogate, examples, math.inf):
+            return size
+        raise UnsuitableError("the process needs inputs or parameters, and all samples on one mesh")
+    # With a loss of one's own, the targets need not be what the model is to answer.
+    if not settings.kernel or callable(settings.loss):
+        return None
+    minutes = settings.minutes or settings.cpu_minutes(examples)
+    return kernel_stage.size_of(surrogate, examples, 60 * minutes)
 
 
 def _needed(layout: Layout, task: tasks.Task, answers_anywhere: bool) -> Layout:

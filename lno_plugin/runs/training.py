@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from copy import deepcopy
 from functools import partial
 from pathlib import Path
+from time import perf_counter
 from typing import Any
 
 import pandas as pd
@@ -17,7 +18,9 @@ from ..evaluation.scoring import by_sample, score
 from ..support import registry
 from ..support.interrupts import Interrupted
 from ..surrogate import saving
+from ..surrogate.kernel_stage import KernelStage
 from ..tasks import Task
+from ..training import kernel_stage
 from ..training.job import Job
 from ..training.loggers import LOGGERS
 from ..training.own_loss import Loss
@@ -78,6 +81,7 @@ def train(
         raise ValueError(f"logger={experiment.logger}: expected a folder as out, got none")
     if out is not None and not isinstance(out, files.FirstFree):
         files.check_open(Path(out).expanduser())  # before any data is read
+        experiment = experiment.as_begun_in(Path(out).expanduser())
     with torch.random.fork_rng(devices=[]):
         return execute(prepare(experiment), out)
 
@@ -130,10 +134,10 @@ def _fit(job: Job, trainer: str, folder: Path | None) -> None:
 
 
 def _finish(run: Run, plan: Plan, job: Job) -> None:
-    if _is_worse_than_at_the_start(plan):
-        assert plan.experiment.init
-        print("Validation got no better, so the weights of init are kept", file=sys.stderr)
-        plan.surrogate.model.load_state_dict(plan.experiment.init.model.model.state_dict())
+    _keep_init_unless_better(plan, stage=None)  # a stage could hide that the network got worse
+    stage_seconds = _add_kernel_stage(plan)
+    if plan.experiment.init and plan.experiment.init.model.stage:
+        _keep_init_unless_better(plan, plan.experiment.init.model.stage)
     # A copy, so that a module of the caller's own is not frozen under their hands.
     run.model = deepcopy(plan.surrogate).requires_grad_(False)
 
@@ -143,19 +147,39 @@ def _finish(run: Run, plan: Plan, job: Job) -> None:
     run.errors, run.history = by_sample(errors, samples), pd.DataFrame(job.progress.history)
     last = job.progress.history[-1]
     run.metrics["training"] = {key: last[key] for key in ("seconds", "epoch", "step")}
+    run.metrics["training"]["seconds"] += stage_seconds
     run.metrics["training"]["parameters"] = sum(p.numel() for p in run.model.parameters())
     run.model.cpu()
     if run.folder:
         run.write_end(run.folder)
 
 
-def _is_worse_than_at_the_start(plan: Plan) -> bool:
+def _add_kernel_stage(plan: Plan) -> float:
+    """Returns the seconds that it took."""
+    if plan.stage is None:
+        return 0
+    start, val = perf_counter(), plan.splits.samples.get("val")
+    if plan.has_network:
+        kernel_stage.add_stage(plan.surrogate, plan.examples, val, plan.stage.samples)
+    else:
+        kernel_stage.add_stage_alone(plan.surrogate, plan.examples, plan.stage.samples)
+    return perf_counter() - start
+
+
+def _keep_init_unless_better(plan: Plan, stage: KernelStage | None) -> None:
     """By the validation error that is reported or, with a loss of one's own, by that loss."""
     earlier, val = plan.experiment.init, plan.splits.samples.get("val")
     if not (earlier and val):
-        return False
-    start = deepcopy(earlier.model).to(plan.settings.device)
+        return
+    start = deepcopy(earlier.model)
+    start.stage = deepcopy(stage)
+    start.to(plan.settings.device)
     before, after = (Validation(s, val, plan.settings).score() for s in (start, plan.surrogate))
     if callable(plan.settings.loss) or before.rel_l2 is None or after.rel_l2 is None:
-        return after.loss > before.loss
-    return after.rel_l2 > before.rel_l2
+        is_worse = after.loss > before.loss
+    else:
+        is_worse = after.rel_l2 > before.rel_l2
+    if is_worse:
+        print("Validation got no better, so the weights of init are kept", file=sys.stderr)
+        plan.surrogate.model.load_state_dict(start.model.state_dict())
+        plan.surrogate.stage = start.stage

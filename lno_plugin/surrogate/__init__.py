@@ -1,5 +1,6 @@
 """A model in the data's own units, and its files."""
 
-from .model import Description, Surrogate
+from .description import Description
+from .model import Surrogate
 
 __all__ = ["Description", "Surrogate"]

@@ -11,15 +11,17 @@ import torch
 from torch import Tensor, nn
 from torch.export import Dim, ExportedProgram
 
+from ..baselines import NoNetwork
 from ..data import Samples
 from ..io.formats import by_suffix
 from ..nn import LNO
+from ..shapes.interpolation import points_needed
 from ..support.atomic import replacing
 from ..support.extras import require
 from .model import Surrogate
 
 # Any sizes above 1 that differ from each other will do.
-_TRACED: dict[str | int, Any] = {"batch": 3, "points": 11, "queries": 7}
+_TRACED: dict[str | int, Any] = {"batch": 3, "points": 53, "queries": 7}
 
 Shape = tuple[str | int, ...]
 
@@ -33,15 +35,17 @@ class Signature(NamedTuple):
 
 def export(surrogate: Surrogate, path: Path, dtype: str) -> Signature:
     write = by_suffix({".onnx": _write_onnx, ".pt2": _write_program}, path)
-    if not isinstance(surrogate.model, LNO):
+    if not isinstance(surrogate.model, LNO | NoNetwork):
         raise ValueError(
-            f"run: expected a run of lno or lno_paper, got {surrogate.description.name}"
+            f"run: expected a run of lno, lno_paper or process, got {surrogate.description.name}"
         )
     precision = _precision(surrogate, dtype)
     shapes = _input_shapes(surrogate)
     sizes = [[_TRACED.get(axis, axis) for axis in shape] for shape in shapes.values()]
     example = tuple(torch.ones(size, dtype=getattr(torch, precision)) for size in sizes)
     dims = {name: Dim(str(name)) for name in _TRACED}
+    if surrogate.description.increments:  # the latest frame is interpolated between the points
+        dims["points"] = Dim("points", min=points_needed(len(surrogate.description.axes)))
     axes = tuple(
         {index: dims[axis] for index, axis in enumerate(shape) if axis in dims}
         for shape in shapes.values()

@@ -4,18 +4,23 @@ import inspect
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import torch
+from scipy.spatial import KDTree
 from torch import Tensor, nn
 
 from .. import tasks
 from ..data import Dataset, Samples
-from ..data.scaling import fit_scalers, varying_axes
+from ..data.logs import SPANS, Logarithm
+from ..data.scaling import Scaler, fit_scalers, varying_axes
 from ..io import Layout
 from ..support import registry
-from .model import Description, Surrogate
+from .description import Description
+from .model import Surrogate
 
 _SAMPLES_FOR_TOKENS = 16
 _POINTS_FOR_TOKENS = 1024
+_LEAST_INCREMENT = 1e-6
 
 
 def start(
@@ -24,19 +29,29 @@ def start(
     options: dict[str, Any] | None = None,
     task: tasks.Task | None = None,
     layout: Layout | None = None,
+    logs: bool = True,
 ) -> Surrogate:
     """An untrained surrogate round a registered model, or round a module that is built already."""
+    task, layout, options = task or tasks.Steady(), layout or Layout(), dict(options or {})
     first, scalers = examples[[0]], fit_scalers(examples.batches())
     scalers["y"].shrink_constants(first.fields)
+    periods = _fit_periods(scalers["pos"], layout, task)
+    logarithms = _fit_logs(examples, scalers, task) if logs else {}
     described: dict[str, Any] = {
         "channels": first.channels,
         "fields": first.fields,
-        "layout": layout or Layout(),
-        "task": tasks.to_config(task or tasks.Steady()),
+        "layout": layout,
+        "task": tasks.to_config(task),
+        "periods": periods,
+        "logs": logarithms,
+        "increments": _fit_increments(examples, scalers["y"], logarithms.get("y", [])),
+        "time_scale": _time_scale(first) if task.time_axes else 1.0,
     }
     if isinstance(model, str):
         axes = varying_axes(scalers["pos"])
-        surrogate = Surrogate(Description(model, axes=axes, options=options or {}, **described))
+        if options.get("periodic", False) is None:
+            options["periodic"] = [bool(periods[axis]) for axis in axes] if periods else False
+        surrogate = Surrogate(Description(model, axes=axes, options=options, **described))
     else:
         _expect_the_unit_box(model)
         axes = list(range(first.channels["pos_dim"]))
@@ -72,6 +87,7 @@ def extend(surrogate: Surrogate, examples: Dataset) -> Surrogate:
         own.low, own.high = own.low.minimum(scaler.low), own.high.maximum(scaler.high)
     if unseen := set(varying_axes(surrogate.scalers["pos"])) - set(surrogate.description.axes):
         raise ValueError(f"init: expected coordinate {min(unseen)} to be constant, as it was")
+    surrogate.stage = None
     return surrogate.requires_grad_()
 
 
@@ -79,6 +95,67 @@ def _may_weigh(surrogate: Surrogate, example: Samples) -> bool:
     if "weights" in example.tensors or surrogate.task.from_readings:
         return False
     return "weights" in inspect.signature(surrogate.model.forward).parameters
+
+
+def _fit_periods(box: Scaler, layout: Layout, task: tasks.Task) -> list[float | None]:
+    """Of all coordinates, time included. The box becomes one period long on those axes."""
+    if not layout.period:
+        return []
+    n_times = task.time_axes or int(bool(task.from_readings and getattr(task, "times", None)))
+    periods = [None] * n_times + layout.periods(len(box.scale) - n_times)
+    if any(periods) and task.sees_walls:
+        raise ValueError("data.period: expected data.walls=[] too, as walls are not seen round it")
+    for axis, period in enumerate(periods):
+        if period and (extent := (box.high - box.low)[axis].item()) > 1.001 * period:
+            raise ValueError(f"data.period: expected at least the points' extent, {extent:.6g}")
+        box.scale[axis] = period or box.scale[axis]
+    return periods if any(periods) else []
+
+
+def _fit_logs(
+    examples: Dataset, scalers: dict[str, Scaler], task: tasks.Task
+) -> dict[str, list[Logarithm]]:
+    """The channels that are positive and span decades. Not readings, whose noise would grow."""
+    logs = {}
+    for name in (SPANS.keys() & scalers.keys()) - ({"x"} if task.from_readings else set()):
+        low, high = scalers[name].low, scalers[name].high
+        channels = ((low > 0) & (high > SPANS[name] * low)).nonzero()[:, 0].tolist()
+        if not channels:
+            continue
+        fitted = Scaler(len(channels))
+        for batch in examples.batches():
+            fitted.observe(batch.values(name)[:, channels].double().log())
+        numbers = (each.tolist() for each in (fitted.shift, fitted.scale, fitted.low))
+        found = map(Logarithm, channels, *numbers)
+        logs[name] = [
+            f for f in found if name == "params" or f.suits_a_field(high[f.channel].item())
+        ]
+    return {name: found for name, found in sorted(logs.items()) if found}
+
+
+def _fit_increments(examples: Dataset, fitted: Scaler, logs: list[Logarithm]) -> list[float]:
+    """Empty unless the examples bring their latest frame, and the next is nearer to it than to
+    the mean."""
+    if "latest" not in examples.item(0).tensors:
+        return []
+    scaler = Scaler(len(fitted.scale), logs)
+    scaler.load_state_dict(fitted.state_dict())
+    changes = Scaler(len(fitted.scale))
+    for batch in examples.batches():
+        changes.observe(scaler(batch.values("y")) - scaler(batch.values("latest")))
+    varies = changes.high > changes.low
+    sizes = torch.hypot(changes.shift, changes.scale * varies)
+    return sizes.clamp_min(_LEAST_INCREMENT).tolist() if sizes.mean() < 1 else []
+
+
+def _time_scale(example: Samples) -> float:
+    """So that a step in time is as long as one between neighbours in space."""
+    query = example.output_pos[0].double().nan_to_num(0, 0, 0)
+    times, places = query[:, 0].unique(), query[:, 1:].unique(dim=0)
+    if len(times) < 2 or len(places) < 2:
+        return 1.0
+    spacing = np.median(KDTree(places).query(places[:: len(places) // 1024 + 1], [2])[0])
+    return float(spacing / times.diff().median())
 
 
 def _name_of(model: nn.Module) -> str:

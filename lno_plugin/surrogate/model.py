@@ -1,8 +1,8 @@
 """A model with its normalisation: the object that is trained, saved and loaded."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -15,34 +15,17 @@ from ..data.grids import trapezoid_weights
 from ..data.places import in_places
 from ..data.samples import SIZE_OF
 from ..data.scaling import Scaler, scaler_of, warn_if_unfamiliar
-from ..io import Layout
 from ..nn.shapes import check_shapes
-from ..support import registry
+from ..shapes import Space
+from .description import Description
+from .kernel_stage import Inputs, KernelStage
 
 
-@dataclass(frozen=True)
-class Description:
-    """All that it takes to build a surrogate again, as plain data.
+class Encoded(NamedTuple):
+    """The model's latent, and the inputs that a kernel stage or a rollout's step needs too."""
 
-    Attributes:
-        name: The model's name in the registry; empty for a module that has none.
-        channels: The sizes that the data dictates.
-        axes: The coordinates that the model sees; the others are constant.
-        options: The model's other arguments.
-        fields: The output channels that each named target takes up.
-        layout: The names of the inputs in files.
-        task: The task's name and options.
-        weighs_grids: Whether a grid that brings no weights gets those of the trapezoid rule.
-    """
-
-    name: str
-    channels: dict[str, int]
-    axes: list[int]
-    options: dict[str, Any] = field(default_factory=dict)
-    fields: dict[str, int] = field(default_factory=dict)
-    layout: Layout = field(default_factory=Layout)
-    task: dict[str, Any] = field(default_factory=lambda: {"name": "steady"})
-    weighs_grids: bool = False
+    latent: Tensor
+    inputs: dict[str, Tensor]
 
 
 class Surrogate(nn.Module):
@@ -55,21 +38,30 @@ class Surrogate(nn.Module):
 
     Attributes:
         model: The operator itself, which sees standardised values and the unit box.
+        stage: The kernel stage that follows it, if validation favoured one.
         mesh: The `pos`, `query` and `weights` that the training samples shared, if any.
     """
+
+    increments: Tensor
 
     def __init__(self, description: Description, model: nn.Module | None = None) -> None:
         super().__init__()
         channels = description.channels
-        self.model: Any = _build(description) if model is None else model
+        self.model: Any = description.build_model() if model is None else model
+        self.stage: KernelStage | None = None
         self.mesh: dict[str, Tensor] = {}
         resolved = getattr(self.model, "arguments", description.options)
         options = {key: value for key, value in resolved.items() if key not in channels}
         self.description = replace(description, options=options)
         self.task = tasks.from_config(description.task)
+        sizes = {name: channels[size] for name, size in SIZE_OF.items() if channels[size]}
         self.scalers: Mapping[str, Scaler] = nn.ModuleDict(  # type: ignore[assignment]
-            {name: Scaler(channels[size]) for name, size in SIZE_OF.items() if channels[size]}
+            {name: Scaler(size, description.logs.get(name, ())) for name, size in sizes.items()}
         )
+        periods = description.periods or [None] * channels["pos_dim"]
+        steps = torch.tensor(description.increments, dtype=torch.float64)
+        self.register_buffer("increments", steps, persistent=False)
+        self.space = Space([periods[axis] for axis in description.axes])
 
     @property
     def device(self) -> torch.device:
@@ -82,9 +74,11 @@ class Surrogate(nn.Module):
         return bool(self.description.layout.weights) and not self.task.from_readings
 
     @property
-    def _is_slab(self) -> bool:
-        is_flat = len(self.description.axes) < self.description.channels["pos_dim"]
-        return is_flat and self.task.sees_walls
+    def _free_axes(self) -> list[int]:
+        """The periodic ones, and that across a slab with walls, which stands for a 2-D case."""
+        free = [axis for axis, period in enumerate(self.description.periods) if period]
+        constant = set(range(self.description.channels["pos_dim"])) - set(self.description.axes)
+        return free + sorted(constant) if self.task.sees_walls else free
 
     def forward(self, x: Any = None, pos: Any = None, query: Any = None, **keywords: Any) -> Tensor:
         """The fields (B, Q, channels) at `query`, or else at `pos`.
@@ -113,15 +107,19 @@ class Surrogate(nn.Module):
         # Several rows of parameters may share the one shape.
         return {name: t.expand(len(case), *t.shape[1:]) for name, t in case.tensors.items()}
 
-    def encode(self, x: Any, pos: Any, **keywords: Any) -> Tensor:
-        """All that `decode` needs to know of the samples, whatever their number of points."""
+    def encode(self, x: Any, pos: Any, **keywords: Any) -> Tensor | Encoded:
+        """All that `decode` needs to know of the samples."""
         batch = self.batch_of(x=x, pos=pos, **keywords)
-        return self._ability("encode")(**{"x": None} | self._scaled(batch))
+        latent = self._ability("encode")(**{"x": None} | self._scaled(batch))
+        needs_inputs = self.stage is not None or self.description.increments
+        return Encoded(latent, batch.tensors) if needs_inputs else latent
 
-    def decode(self, latent: Tensor, query: Any, **keywords: Any) -> Tensor:
+    def decode(self, latent: Tensor | Encoded, query: Any, **keywords: Any) -> Tensor:
         """The fields at `query`, from the result of `encode`."""
+        tokens, inputs = latent if isinstance(latent, Encoded) else (latent, {})
         batch = self.batch_of(query=query, **keywords)
-        return self._in_units(self._ability("decode")(latent, **self._scaled(batch)), batch)
+        u = self._ability("decode")(tokens, **self._scaled(batch))
+        return self._in_units(u, batch.updated(**inputs))
 
     def bind(self, pos: Any = None, query: Any = None, **keywords: Any) -> Callable[..., Tensor]:
         """`predict(x, params=, query_features=)`, with the work on this mesh done once."""
@@ -162,7 +160,18 @@ class Surrogate(nn.Module):
 
     def unchecked(self, batch: Samples) -> Tensor:
         """`forward` for a batch that a reader has checked already."""
-        return self._in_units(self.model(**{"x": None} | self._scaled(batch)), batch)
+        return self._in_units(self.network_answer(batch), batch)
+
+    def network_answer(self, batch: Samples) -> Tensor:
+        """What `model` answers, in its own units."""
+        return self.model(**{"x": None} | self._scaled(batch))
+
+    def network_target(self, batch: Samples) -> Tensor:
+        """What it ought to answer."""
+        target = self.scalers["y"](batch.y)
+        if not self.description.increments:
+            return target
+        return (target - self._latest(batch)) / self.increments
 
     def predict(self, batch: Samples) -> Tensor:
         """`unchecked` on the model's device, with the result on the CPU."""
@@ -172,7 +181,7 @@ class Surrogate(nn.Module):
     def check(self, batch: Samples) -> None:
         """Refuse a batch that does not fit the model, and warn of one that it has not learnt."""
         self._check_shapes(batch.inputs)
-        warn_if_unfamiliar(batch, self.scalers, self._is_slab)
+        warn_if_unfamiliar(batch, self.scalers, self._free_axes)
 
     def batch_of(self, **inputs: Any) -> Samples:
         """The arguments of a call as one batch, with their shapes and values checked."""
@@ -185,7 +194,7 @@ class Surrogate(nn.Module):
             )
         batch = _batch(tensors, self.device)
         check_values(batch)
-        warn_if_unfamiliar(batch, self.scalers, self._is_slab)
+        warn_if_unfamiliar(batch, self.scalers, self._free_axes)
         return batch
 
     def _on_mesh(self, pos: Any, query: Any, keywords: dict[str, Any]) -> dict[str, Any]:
@@ -211,7 +220,7 @@ class Surrogate(nn.Module):
 
     def _scaled(self, batch: Samples) -> dict[str, Tensor]:
         dtype = next(self.model.parameters()).dtype
-        scaled = batch.updated(y=None, on_wall=None).tensors
+        scaled = batch.updated(y=None, on_wall=None, latest=None).tensors
         if self.description.weighs_grids and "pos" in scaled and "weights" not in scaled:
             scaled["weights"] = self.grid_weights(batch)
         for name, tensor in scaled.items():
@@ -225,15 +234,51 @@ class Surrogate(nn.Module):
         # Counted from the last, since a task in time may have yet to put its axis first.
         count, first = self.description.channels["pos_dim"], self.task.time_axes
         in_space = [axis - count for axis in self.description.axes if axis >= first]
-        return trapezoid_weights(batch.tensors["pos"][..., in_space], batch.tensors.get("mask"))
+        pos = torch.stack([batch.tensors["pos"][..., axis] for axis in in_space], dim=-1)
+        periods = self.space.periods[-len(in_space) :]
+        return trapezoid_weights(pos, batch.tensors.get("mask"), periods)
 
     def in_unit_box(self, pos: Tensor) -> Tensor:
         """Positions as the model sees them: without constant coordinates, and stretched."""
-        box, axes, stretch = self.scalers["pos"], self.description.axes, self.task.stretch
-        if stretch is None:
-            return box(pos)[..., axes] if len(axes) < pos.shape[-1] else box(pos)
-        low, high = stretch.reach(box.shift[axes], (box.shift + box.scale)[axes])
-        return (stretch(pos[..., axes]) - low) / (high - low)
+        box, stretch = self.scalers["pos"], self.task.stretch
+        if stretch is not None:
+            low, high = stretch.reach(
+                self._varying(box.shift), self._varying(box.shift + box.scale)
+            )
+            return (stretch(self._varying(pos)) - low) / (high - low)
+        shares = self._varying(box(pos))
+        if not any(self.space.periods):
+            return shares
+        each = zip(shares.unbind(-1), self.space.periods, strict=True)
+        return torch.stack([a - a.floor() if period else a for a, period in each], dim=-1)
+
+    def in_space(self, pos: Tensor) -> Tensor:
+        """Positions as they are interpolated between, in `space`."""
+        pos = pos.double()
+        if self.task.time_axes:
+            pos = torch.cat([pos[..., :1] * self.description.time_scale, pos[..., 1:]], dim=-1)
+        return self._varying(pos)
+
+    def stage_inputs(self, batch: Samples) -> Inputs:
+        """What the kernel stage reads of a batch."""
+        given = batch.tensors
+        x, params = (self.scalers[n](given[n]) if n in given else None for n in ("x", "params"))
+        return Inputs(x, params, self.in_space(given["pos"]), given.get("mask"))
+
+    def _varying(self, pos: Tensor) -> Tensor:
+        axes = self.description.axes
+        return pos if len(axes) == pos.shape[-1] else torch.stack([pos[..., a] for a in axes], -1)
+
+    def _latest(self, batch: Samples) -> Tensor:
+        """The last frame of a rollout's window, standardised, at the queries."""
+        given, scaler = batch.tensors, self.scalers["y"]
+        if "latest" in given and not batch.output_pos.requires_grad:
+            return scaler(given["latest"])
+        frame = scaler(given["x"][..., -len(self.increments) :])
+        if "query" not in given:
+            return frame
+        pos, query = self.in_space(given["pos"]), self.in_space(given["query"])
+        return self.space.interpolate(frame, pos, query, given.get("mask"))
 
     def _in_units(self, u: Tensor, batch: Samples) -> Tensor:
         channels = self.description.channels["out_channels"]
@@ -244,21 +289,15 @@ class Surrogate(nn.Module):
             )
         dtype = torch.promote_types(u.dtype, batch.output_pos.dtype)
         dtype = torch.float64 if self.scalers["y"].needs_double else dtype
+        if self.stage is not None:
+            u = self.stage(u, self.stage_inputs(batch), self.in_space(batch.output_pos), self.space)
+        if self.description.increments:
+            u = self._latest(batch) + self.increments * u
         y = self.scalers["y"].inverse(u).to(dtype)
         if places := self.description.layout.places:
             on_wall = batch.tensors.get("on_wall", y.new_zeros(1, 1))
             y = in_places(y, on_wall, self.description.fields, places)
         return batch.zero_padding(y)
-
-
-def _build(description: Description) -> nn.Module:
-    if not description.name:
-        raise ValueError(
-            "expected load(run, model=...), as the run's module has no registered name"
-        )
-    sizes = description.channels | {"pos_dim": len(description.axes)}
-    taken = registry.accepted(registry.find("model", description.name), sizes)
-    return registry.create("model", description.name, **description.options | taken)
 
 
 def _batch(inputs: Mapping[str, Any], device: torch.device) -> Samples:

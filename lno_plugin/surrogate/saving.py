@@ -15,8 +15,10 @@ from ..io.formats import open_arrays
 from ..io.shared_mesh import ARRAYS
 from ..support.atomic import write_json
 from ..support.tensor_files import read_tensors, write_tensors
+from .description import Description
+from .kernel_stage import KernelStage, within
 from .migration import FORMAT_VERSION, check_version, migrated
-from .model import Description, Surrogate
+from .model import Surrogate
 
 DESCRIPTION = "model.json"
 WEIGHTS = "model.safetensors"
@@ -47,6 +49,8 @@ def load(folder: Path, module: nn.Module | None = None) -> Surrogate:
         model = migrated(model, stored_version)
         layout = Layout(**model.pop("layout"))
         surrogate = Surrogate(Description(layout=layout, **model), module)
+        if stage := within(weights, "stage."):
+            surrogate.stage = KernelStage.from_state(stage)
         surrogate.load_state_dict(weights)
     except (LookupError, TypeError, RuntimeError) as error:
         raise ValueError(f"{folder} holds a model that cannot be built: {error!r}") from error

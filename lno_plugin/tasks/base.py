@@ -101,6 +101,16 @@ class Task:
         """Each is answered by one call of the model."""
         return data.map(self.case)
 
+    def practice(
+        self,
+        examples: Dataset,
+        indices: Sequence[int],
+        predictor: Predictor,
+        rng: np.random.Generator,
+    ) -> Dataset:
+        """These examples as a step trains on them, which may depend on the model's answers."""
+        return examples.subset(indices)
+
     def draw(
         self,
         examples: Dataset,

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from ..data import Dataset, Samples
+from ..data.samples import OBSERVED
 from .base import FITTED, Predictor
 from .in_time import SAME_TIME, InTime
 
@@ -22,6 +23,7 @@ class SpaceTime(InTime):
         window: The first frames, which the model sees; 0 if inputs or parameters say all.
         steps: The frames that follow; by default all the others.
         window_times: For each frame of the window, its earliest and its latest time in training.
+        asks_anywhere: If not, the model is given its inputs again at each time that is asked for.
     """
 
     name: ClassVar[str] = "spacetime"
@@ -29,6 +31,10 @@ class SpaceTime(InTime):
 
     window: int = 1
     window_times: list[list[float]] = field(default_factory=list, metadata=FITTED)
+    asks_anywhere: bool = field(default=True, metadata=FITTED)
+
+    def at_own_points(self) -> Self:
+        return replace(self, asks_anywhere=False)
 
     def resolve(self, train: Dataset) -> Self:
         resolved = super().resolve(train)
@@ -59,14 +65,26 @@ class SpaceTime(InTime):
     def examples(self, data: Dataset) -> Dataset:
         cases = data.map(self.case)
         if all(item.times == data.item(0).times for item in data):
-            return replace(cases, finish=_unfold)  # after collation, so that meshes stay shared
-        return cases.map(_unfold)
+            return replace(
+                cases, finish=self._unfold
+            )  # after collation, so that meshes stay shared
+        return cases.map(self._unfold)
 
     def first_call(self, case: Samples) -> Samples:
-        return _unfold(case)
+        return self._unfold(case)
 
     def predict(self, predictor: Predictor, case: Samples) -> Tensor:
-        return predictor(_unfold(case)).unflatten(1, (-1, len(case.times) - 1))
+        return predictor(self._unfold(case)).unflatten(1, (-1, len(case.times) - 1))
+
+    def _unfold(self, case: Samples) -> Samples:
+        unfolded = _with_time_as_a_coordinate(case)
+        if self.asks_anywhere or "query" in case.tensors:
+            return unfolded
+        frames = len(case.times) - 1
+        own = {
+            n: t.repeat_interleave(frames, dim=1) for n, t in case.tensors.items() if n in OBSERVED
+        }
+        return unfolded.updated(**own | {"pos": unfolded.output_pos}, query=None)
 
     def _end_of_window(self, item: Samples) -> int:
         """The model has learnt to start from certain times only, so the window has to lie there."""
@@ -84,7 +102,7 @@ class SpaceTime(InTime):
         )
 
 
-def _unfold(case: Samples) -> Samples:
+def _with_time_as_a_coordinate(case: Samples) -> Samples:
     """With a query for each point at each time."""
     now, asked = case.times[:1], case.times[1:]
 

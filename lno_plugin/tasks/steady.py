@@ -14,6 +14,7 @@ from ..data.dataset import store
 from ..data.picking import with_queries
 from ..shapes import ShapeView, Stretch
 from ..shapes.view import SAMPLES_FITTED, WALL_POINTS, Shape, axes_of
+from ..support.progress import progress
 from .base import FITTED, Task
 
 
@@ -86,8 +87,15 @@ class Steady(Task):
         return _with_wall(shape, item)
 
     def cases(self, data: Dataset) -> Dataset:
-        cases = data.map(self.case)
-        return store(cases) if self.view else cases  # the features are worked out once
+        if not self.view:
+            return data.map(self.case)
+        with progress("Finding wall features", len(data)) as show:
+
+            def case(index: int) -> Samples:
+                show(index)
+                return self.case(data.item(index))
+
+            return store(map(case, range(len(data))))  # so that they are worked out once
 
     def examples(self, data: Dataset) -> Dataset:
         return self.cases(data)

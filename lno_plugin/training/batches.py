@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+import torch
 
 from ..data import Dataset, Samples
 from ..surrogate import Surrogate
@@ -13,7 +14,10 @@ from .settings import Settings
 
 
 class Batches:
-    """Each pass gives the rest of an epoch, from step `served` on: this rank's share of it."""
+    """Each pass gives the rest of an epoch, from step `served` on: this rank's share of it.
+
+    `examples` holds so many `images` of each, one set after the other. An epoch takes one of each.
+    """
 
     def __init__(
         self,
@@ -22,20 +26,25 @@ class Batches:
         settings: Settings,
         seed: int = 0,
         ranks: Ranks | None = None,
+        images: int = 1,
     ) -> None:
         self.examples, self.surrogate, self.settings = examples, surrogate, settings
         self.seed, self.ranks, self.served = seed, ranks or Ranks(), 0
+        self.images, self.count = images, len(examples) // images
 
     def __len__(self) -> int:
-        return math.ceil(len(self.examples) / self.settings.batch_size)
+        return math.ceil(self.count / self.settings.batch_size)
 
     def __iter__(self) -> Iterator[Samples]:
         epoch, first = divmod(self.served, len(self))
-        order = np.random.default_rng([self.seed, epoch]).permutation(len(self.examples)).tolist()
+        rng = np.random.default_rng([self.seed, epoch])
+        order = rng.permutation(self.count)
+        order = (order + self.count * rng.integers(self.images, size=self.count)).tolist()
         size = self.settings.batch_size
         for index in range(first, len(self)):
             rng = np.random.default_rng([self.seed, epoch, index + 1])
-            batch = self.ranks.share(self._draw(order[index * size : (index + 1) * size], rng))
+            chosen = self._practice(order[index * size : (index + 1) * size], rng)
+            batch = self.ranks.share(self._draw(chosen, rng))
             # The wall's features are worked out once, so no derivative would pass through them.
             if callable(self.settings.loss) and not self.surrogate.task.sees_walls:
                 batch = with_own_queries(batch, self.surrogate.model)
@@ -44,13 +53,19 @@ class Batches:
 
     def typical(self) -> Samples:
         """A whole batch, to tell sizes by."""
-        return self._draw(range(self.size_at(0)), np.random.default_rng(0))
+        return self._draw(self.examples.subset(range(self.size_at(0))), np.random.default_rng(0))
 
     def size_at(self, step: int) -> int:
         """The samples that all ranks together take in a step."""
         size = self.settings.batch_size
-        return min(size, len(self.examples) - step % len(self) * size)
+        return min(size, self.count - step % len(self) * size)
 
-    def _draw(self, indices: Sequence[int], rng: np.random.Generator) -> Samples:
+    @torch.no_grad()
+    def _practice(self, indices: Sequence[int], rng: np.random.Generator) -> Dataset:
+        if self.settings.points:  # an answer at all of so many points would outlast the step
+            return self.examples.subset(indices)
+        return self.surrogate.task.practice(self.examples, indices, self.surrogate.predict, rng)
+
+    def _draw(self, chosen: Dataset, rng: np.random.Generator) -> Samples:
         queries, points = self.settings.max_queries, self.settings.points
-        return self.surrogate.task.draw(self.examples, indices, queries, rng, points)
+        return self.surrogate.task.draw(chosen, range(len(chosen)), queries, rng, points)

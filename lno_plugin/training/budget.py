@@ -43,7 +43,11 @@ class Seconds(NamedTuple):
         return sum(progress.validation_seconds) + needed <= MAX_SHARE * self.total
 
 
-def of(settings: Settings, steps_per_epoch: int) -> Steps | Seconds:
+Budget = Steps | Seconds
+
+
+def of(settings: Settings, steps_per_epoch: int, reserved: float = 0) -> Budget:
+    """Without the seconds that are `reserved` for what follows the steps."""
     if settings.minutes:
-        return Seconds(60 * settings.minutes)
+        return Seconds(60 * settings.minutes - reserved)
     return Steps((settings.epochs or 0) * steps_per_epoch)

@@ -36,7 +36,7 @@ class Job:
 
     The job follows the budget, validates, calls back and keeps checkpoints. It ends on the last
     weights, unless earlier ones were clearly better on the validation samples. Use it as a context
-    manager around the loop.
+    manager around the loop. `images` is as for `Batches`; `limit` replaces the settings' budget.
     """
 
     def __init__(
@@ -48,15 +48,17 @@ class Job:
         seed: int,
         ranks: Ranks | None = None,
         callbacks: Sequence[Callback] = (),
+        images: int = 1,
+        limit: budget.Budget | None = None,
     ) -> None:
         self.surrogate, self.settings = surrogate.to(settings.device), settings
         self.ranks, self.callbacks = ranks or Ranks(), list(callbacks)
-        self.batches = Batches(examples, surrogate, settings, seed, self.ranks)
+        self.batches = Batches(examples, surrogate, settings, seed, self.ranks, images)
         self.validation = Validation(surrogate, val, settings) if val else None
         self.optimiser = make_optimiser(
             surrogate, settings.lr, settings.weight_decay, settings.recipe, settings.adamw_ratio
         )
-        self.budget = budget.of(settings, steps_per_epoch=len(self.batches))
+        self.budget = limit or budget.of(settings, steps_per_epoch=len(self.batches))
         self.progress = Progress()
         self._criterion = LOSSES["l2" if callable(settings.loss) else settings.loss](surrogate)
         self._peaks = [group["lr"] for group in self.optimiser.param_groups]

@@ -48,9 +48,10 @@ class Muon(torch.optim.Optimizer):
             momenta = [self._state(m, "momentum_buffer").lerp_(m.grad, 1 - MOMENTUM) for m in group]
             ahead = gradients.lerp_(torch.stack(momenta), MOMENTUM)  # Nesterov's momentum
             updates = orthogonalise(ahead.flatten(2))
-            rate = lr * max(updates.shape[1] / updates.shape[2], 1) ** 0.5
+            updates *= lr * max(updates.shape[1] / updates.shape[2], 1) ** 0.5
+            kept = 1 - lr * weight_decay
             for matrix, update in zip(group, updates.reshape(ahead.shape), strict=True):
-                matrix.mul_(1 - lr * weight_decay).sub_(update, alpha=rate)
+                matrix.mul_(kept).sub_(update)
 
     def _adamw_step(self, parameters: list[Any], lr: float, weight_decay: float) -> None:
         for parameter in parameters:

@@ -54,7 +54,10 @@ class Settings:
         loss: "l2", "l1", "h1" (on grids), "standardised" (the paper's), or a function of the
             prediction and the `Batch`.
         recipe, lr, adamw_ratio, weight_decay: See `make_optimiser`.
+        logs: Whether positive values that span decades are learnt on a logarithmic scale.
+        kernel: Whether a Gaussian process may follow the network, where the data suits one.
         precision: "fp32" or "bf16".
+        cuda_graphs: Whether steps on a GPU may be recorded once and then replayed.
         device: "cpu" or "cuda".
         parallel: What the ranks of torchrun share out: "samples", or each sample's "points".
         checkpoint_seconds: The most work that a kill can cost.
@@ -70,7 +73,10 @@ class Settings:
     lr: Any = "auto"
     adamw_ratio: float = ADAMW_RATIO
     weight_decay: Any = "auto"
+    logs: bool = True
+    kernel: bool = True
     precision: str = "auto"
+    cuda_graphs: bool = True
     device: str = "auto"
     parallel: str = "samples"
     checkpoint_seconds: float = 30
@@ -111,6 +117,8 @@ class Settings:
         decay = self.weight_decay
         self._expect("weight_decay", "auto, or 0 or more", decay in ("auto", 0) or _positive(decay))
         self._expect("precision", "auto, fp32 or bf16", self.precision in ("auto", "fp32", "bf16"))
+        for name in ("logs", "kernel", "cuda_graphs"):
+            self._expect(name, "true or false", type(getattr(self, name)) is bool)
         choose_device(self.device)
 
     def _expect(self, name: str, expected: str, holds: bool) -> None:
@@ -133,6 +141,7 @@ class Settings:
             largest_batch *= BATCHES_FOR_ONE_ANSWER
         # A wall is quickly encoded, so more of a step can go into the queries.
         fewest_queries = MIN_QUERIES[device] * (2 if surrogate.task.sees_walls else 1)
+        fewest_queries *= 4 if surrogate.task.time_axes else 1  # each point has many times
         some_queries = max(fewest_queries, points // POINTS_PER_QUERY)
         settled = replace(self, minutes=self.budget_minutes, points=most_points)._filled(
             device=device,
@@ -146,9 +155,22 @@ class Settings:
         # The derivatives that a loss of one's own may take would be too coarse in bfloat16.
         may_reduce = self.precision == "auto" and has_fast_bf16(device) and not callable(self.loss)
         pays_off = may_reduce and settled._flops(train, surrogate) >= BF16_FLOPS
+        settled = replace(settled, cuda_graphs=settled._can_be_replayed(surrogate, points))
         return settled._filled(
             weight_decay=float(f"{min(decay, MAX_DECAY):.2g}"),
             precision="bf16" if pays_off else "fp32",
+        )
+
+    def _can_be_replayed(self, surrogate: Surrogate, points: int) -> bool:
+        """No part of such a step waits for the GPU, and none is large enough to be recomputed."""
+        return (
+            self.cuda_graphs
+            and self.device == "cuda"
+            and self.recipe == "muon"
+            and self.loss in ("l2", "l1", "standardised")
+            and getattr(surrogate.model, "never_waits", False)
+            and points * self.batch_size <= POINTS_PER_STEP["cuda"]
+            and not torch.distributed.is_initialized()
         )
 
     def _most_points(self, points: int, device: str) -> int | None:

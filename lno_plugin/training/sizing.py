@@ -1,13 +1,29 @@
-"""The rule that sizes the default model to the data and the budget."""
+"""The rules that size each model to the data and the budget."""
 
-from typing import Any
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeVar
 
 from ..data import Dataset
 from ..tasks import Task
 from .settings import Settings, observed_points
 
+T = TypeVar("T")
+
 # From so many minutes on a CPU: Transformer blocks in all, and their width.
 DEPTHS = {0: (3, 64), 2: (4, 64), 8: (6, 64), 60: (8, 128)}
+# Likewise for its rivals, up to the sizes of their papers.
+FNO_SIZES = {
+    0: {"n_layers": 3, "hidden_channels": 24},
+    8: {"n_layers": 4, "hidden_channels": 32},
+    60: {"n_layers": 4, "hidden_channels": 64},
+}
+TRANSOLVER_SIZES = {
+    0: {"n_layers": 3, "hidden_channels": 32, "n_heads": 1, "n_slices": 32},
+    8: {"n_layers": 4, "hidden_channels": 48, "n_heads": 2, "n_slices": 32},
+    60: {"n_layers": 8, "hidden_channels": 128, "n_heads": 8, "n_slices": 64},
+}
 MAX_TOKENS_ON_A_LINE = 32
 TOKENS_FOR_ONE_ANSWER = 16
 
@@ -21,7 +37,7 @@ def default_sizes(
     a single stage. Where the points change, more stages learn more than more tokens do.
     """
     minutes = settings.cpu_minutes(examples)
-    blocks, width = DEPTHS[max(start for start in DEPTHS if start <= minutes)]
+    blocks, width = _reached(DEPTHS, minutes)
     some, points = examples[range(min(len(examples), 8))], observed_points(examples, task)
     if len(some.tensors["pos"]) == 1 and not task.draws_points:
         stages, tokens = 1, 144 if minutes >= 2 else 64
@@ -44,8 +60,31 @@ def default_sizes(
         "n_layers": max(blocks // stages, 1),
         "n_stages": stages,
         "mlp_layers": 2 if task.sees_walls else 1,  # only the head reads the wall's features
+        "periodic": None,  # the data's own
     } | chosen
 
 
+def rivals_sizes(
+    table: dict[int, dict[str, int]],
+    examples: Dataset,
+    task: Task,
+    settings: Settings,
+    chosen: dict[str, Any],
+) -> dict[str, Any]:
+    """The `chosen` options, and the table's sizes for those that they leave open."""
+    sizes = dict(_reached(table, settings.cpu_minutes(examples)))
+    if "n_heads" in sizes and type(width := chosen.get("hidden_channels")) is int:
+        sizes["n_heads"] = math.gcd(sizes["n_heads"], width)
+    return chosen | {name: size for name, size in sizes.items() if chosen.get(name) is None}
+
+
+def _reached(table: dict[int, T], minutes: float) -> T:
+    return table[max(start for start in table if start <= minutes)]
+
+
 # The registered models that have a rule for their sizes.
-RULES = {"lno": default_sizes}
+RULES: dict[str, Callable[..., dict[str, Any]]] = {
+    "lno": default_sizes,
+    "fno": partial(rivals_sizes, FNO_SIZES),
+    "transolver": partial(rivals_sizes, TRANSOLVER_SIZES),
+}

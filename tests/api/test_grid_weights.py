@@ -22,7 +22,9 @@ def test_weights_are_the_trapezoid_rules_in_any_order():
 
 
 def test_a_periodic_axis_has_no_ends():
-    [weights] = trapezoid_weights(torch.cartesian_prod(Y, Y)[None], periodic=[0])
+    [weights] = trapezoid_weights(
+        torch.cartesian_prod(Y, Y)[None], periods=[1.5 * (Y[-1] - Y[0]).item(), None]
+    )
     assert weights.view(3, 3).tolist() == [[0.5, 1, 0.5]] * 3
 
 

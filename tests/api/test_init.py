@@ -46,8 +46,8 @@ def test_it_never_ends_worse_than_it_began(earlier):
 def test_the_command_goes_on_with_the_runs_own_data_or_with_more(lno, train):
     for name, indices in {"old": slice(40), "new": slice(40, 80)}.items():
         np.savez(name, xy=ARRAYS["pos"], a=ARRAYS["x"][indices], u=ARRAYS["y"][indices])
-    train("old.npz", pos="xy", inputs=["a"], targets=["u"], loss="l1", out="a")
-    lno("train", "init=a", "train.epochs=4", "out=longer")
+    train("old.npz", pos="xy", inputs=["a"], targets=["u"], loss="l1", kernel=False, out="a")
+    lno("train", "init=a", "train.epochs=4", "train.kernel=false", "out=longer")
     assert metrics("longer")["test"]["rel_l2"] < metrics("a")["test"]["rel_l2"]
     assert Run.open("longer").config["train"]["loss"] == "l1"
     lno("train", "init=a", "data=files", "data.train=[old.npz,new.npz]", "train.epochs=1", "out=b")

@@ -68,8 +68,8 @@ def test_every_task_trains_from_python(train, task):
 
 def test_offset_targets_keep_their_digits_on_single_precision_positions(train):
     arrays = ramps()
-    plain = train(arrays | {"y": arrays["y"].astype(float)})
-    offset = train(arrays | {"y": 2e6 + 0.02 * arrays["y"].astype(float)})
+    plain = train(arrays | {"y": arrays["y"].astype(float)}, kernel=False)
+    offset = train(arrays | {"y": 2e6 + 0.02 * arrays["y"].astype(float)}, kernel=False)
     found = (offset.model(arrays["x"], arrays["pos"]) - 2e6) / 0.02
     assert len(found.unique()) > 1000
     rmse = [run.metrics["test"]["fields"]["y"]["rmse"] for run in (plain, offset)]

@@ -107,7 +107,7 @@ def test_one_mesh_for_all_samples_keeps_its_wall(lno, model):
     np.savez("new.npz", strength=[2.5, 3.5])
     written = lno_plugin.predict("run", "new.npz", "out.npz").answers[0].y
     called = load("run")(params=[[2.5]])
-    torch.testing.assert_close(written, called, equal_nan=True)
+    torch.testing.assert_close(written.float(), called.float(), equal_nan=True)
     assert called[0].isnan().sum(0).tolist() == [0, 25, interior.n_points]
 
 

@@ -103,7 +103,7 @@ def interrupt(monkeypatch, *command):
 
 
 def test_a_budget_in_minutes_counts_the_time_before_the_interruption(lno, monkeypatch):
-    command = "train", *DATA, *TINY, "train.minutes=1", "out=run"
+    command = "train", *DATA, *TINY, "train.minutes=1", "train.kernel=false", "out=run"
     steps, gradient = [], Job.gradient
     monkeypatch.setattr(Job, "gradient", lambda *given: steps.append(3) or gradient(*given))
     monkeypatch.setattr("lno_plugin.training.job.perf_counter", lambda: sum(steps))

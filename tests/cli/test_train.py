@@ -12,7 +12,7 @@ from tests.helpers import TINY, TINY_DARCY, metrics, ramps
 def train_on(lno, arrays, out, *options, epochs=3):
     np.savez(f"{out}.npz", **arrays)
     data = "data=files", f"data.train={out}.npz"
-    lno("train", *data, *TINY, f"train.epochs={epochs}", f"out={out}", *options)
+    lno("train", *data, *TINY, f"train.epochs={epochs}", "train.kernel=false", f"out={out}", *options)
     return metrics(out)
 
 
@@ -109,7 +109,7 @@ def test_a_run_from_a_gpu_scores_the_same_on_a_cpu(lno):
         ("train --epochs 2", "expected OPTION=VALUE"),
         (
             "train model=unet",
-            "model: expected one of deeponet, fno, gnot, lno, lno_paper, transolver, got 'unet'",
+            "model: expected one of deeponet, fno, gnot, lno, lno_paper, process, transolver, got 'unet'",
         ),
         ("train trainer=keras", "trainer: expected one of lightning, neuralop, plain, got 'keras'"),
         ("train +data.viscosity=1", "dataset darcy: expected options among"),

@@ -4,7 +4,7 @@ It has a card's rules and not its kernels: operands lie on one device, NumPy rea
 FFTs take no bfloat16, products round to TF32 if that is switched on, and reading a value waits.
 """
 
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from types import SimpleNamespace
 
 import pytest
@@ -148,6 +148,12 @@ def simulated_card(total_memory=80 * 10**9):
         patch.setattr(torch.cuda, "is_available", lambda: True)
         patch.setattr(torch.cuda, "is_bf16_supported", lambda **_: True)
         patch.setattr(torch.cuda, "is_current_stream_capturing", lambda: False)
+        # It records no graphs, so every step is taken as those before a recording are.
+        stream = SimpleNamespace(wait_stream=lambda other: None)
+        patch.setattr("lno_plugin.training.replaying.MAX_GRAPHS", 0)
+        for name in ("Stream", "current_stream", "graph_pool_handle"):
+            patch.setattr(torch.cuda, name, lambda: stream)
+        patch.setattr(torch.cuda, "stream", nullcontext)
         patch.setattr(torch.cuda, "get_device_properties", lambda device: properties)
         with Card() as card, Calls(card):
             yield card
