@@ -1,6 +1,10 @@
-"""Speed and memory: `python -m benchmarks [SUITE ...]`. It runs on the GPU if there is one."""
+"""Speed and memory: `python -m benchmarks [SUITE ...]`. It runs on the GPU if there is one.
+
+`python -m benchmarks suite` makes the table of accuracy instead.
+"""
 
 import argparse
+import sys
 from collections.abc import Iterator
 from functools import partial
 from itertools import product
@@ -9,6 +13,7 @@ from typing import NamedTuple
 import torch
 
 from benchmarks import contenders as work
+from benchmarks import suite as accuracy
 from benchmarks.contenders import Load
 from benchmarks.harness import (
     DEVICE,
@@ -123,7 +128,9 @@ def time_table(table: Table) -> dict[str, Timing]:
 
 SUITES = {suite.__name__: suite for suite in (published, peers, scale, interfaces, loop)}
 
-if __name__ == "__main__":
+if __name__ == "__main__" and sys.argv[1:2] == ["suite"]:
+    accuracy.main(sys.argv[2:])
+elif __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"of {', '.join(SUITES)}")
     parser.add_argument("--only", choices=["time", "memory"], help="by default both")

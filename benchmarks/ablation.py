@@ -1,36 +1,60 @@
 """The validation error of the default with one part taken away at a time.
 
-python -m benchmarks.ablation data=darcy train.minutes=0.33
+python -m benchmarks.ablation data=darcy train.minutes=0.33 [default waves mirrors ...]
+
+Without names, all parts have their turn. It prints the network's error, then that with the kernel
+stage.
 """
 
 import sys
 from collections.abc import Callable
+from typing import Any
+
+from torch import nn
 
 from lno_plugin.cli.experiments import train_keywords
-from lno_plugin.nn.variants.rotary import Anchors
 from lno_plugin.reports.table import percent
 from lno_plugin.runs.experiment import Experiment
 from lno_plugin.runs.plan import prepare
 from lno_plugin.runs.training import execute
 
-# Options of `lno train`, or a change to the untrained trunk.
-VARIANTS: dict[str, list[str] | Callable[[Anchors], object]] = {
-    "the default": [],
-    "no waves": lambda trunk: trunk.frequencies.requires_grad_(False).zero_(),
-    "no rotary attention": lambda trunk: trunk.attention_angles.zero_(),
-    "places, reaches and waves not learned": lambda trunk: trunk.requires_grad_(False),
-    "tokens start on a lattice": Anchors.reset_parameters,
-    "1 stage of 3 blocks": ["model.n_stages=1", "model.n_layers=3"],
-    "3 stages of 1 block": ["model.n_stages=3", "model.n_layers=1"],
-    "all queries in every step": ["train.queries=all"],
-    "AdamW in place of Muon": ["train.recipe=adamw", "train.lr=5e-3", "train.weight_decay=1e-4"],
+
+def silence(*parts: nn.Module | None) -> None:
+    for part in filter(None, parts):
+        for parameter in part.parameters():
+            parameter.requires_grad_(False).zero_()
+
+
+# Options of `lno train`, or a change to the untrained network.
+PARTS: dict[str, list[str] | Callable[[Any], object]] = {
+    "default": [],
+    "waves": lambda network: network.trunk.frequencies.requires_grad_(False).zero_(),
+    "rotary-attention": lambda network: network.trunk.attention_angles.zero_(),
+    "learned-places": lambda network: network.trunk.requires_grad_(False),
+    "clustered-start": lambda network: network.trunk.reset_parameters(),
+    "gate": lambda network: silence(network.head.gate),
+    "linear-paths": lambda network: silence(network.head.linear, network.branch.linear),
+    "conditioning": lambda network: setattr(network, "conditioning", None),
+    "logs": ["train.logs=false"],
+    "mirrors": ["data.mirrors=[]"],
+    "period": ["data.period=[]"],
+    "increments": ["task.increments=false"],
+    "own-frames": ["task.own_share=0"],
+    "drawn-queries": ["train.queries=all"],
+    "muon": ["train.recipe=adamw", "train.lr=5e-3", "train.weight_decay=1e-4"],
 }
+_OF_ROLLOUTS = ("increments", "own-frames")
 
 if __name__ == "__main__":
-    for name, change in VARIANTS.items():
-        options = sys.argv[1:] + ([] if callable(change) else change)
-        plan = prepare(Experiment.of(**train_keywords(options)))
+    options = [argument for argument in sys.argv[1:] if "=" in argument]
+    suitable = [name for name in PARTS if name not in _OF_ROLLOUTS or "task=rollout" in options]
+    for name in [argument for argument in sys.argv[1:] if "=" not in argument] or suitable:
+        change = PARTS[name]
+        plan = prepare(
+            Experiment.of(**train_keywords(options + ([] if callable(change) else change)))
+        )
         if callable(change):
-            change(plan.surrogate.model.network.trunk)
-        error = execute(plan, out=None).metrics["val"]["rel_l2"]
-        print(f"{name:40}{percent(error):>8}", flush=True)
+            change(plan.surrogate.model.network)
+        scores = execute(plan, out=None).metrics["val"]
+        errors = (percent(each["rel_l2"]) for each in (scores.get("network_alone", scores), scores))
+        print(f"{name:20}" + "".join(f"{error:>12}" for error in errors), flush=True)
