@@ -96,14 +96,14 @@ class Experiment:
         if self.model == "transolver":
             options["min_temperature"] = 0.5
         task = self.task
+        if isinstance(task, tasks.Rollout):
+            task = replace(task, increments=False, own_share=0)
         return replace(
             self,
             data=self.data.changed(undeclared),
             settings=replace(self.settings, logs=False, kernel=False),
             model_options=options,
-            task=replace(task, increments=False, own_share=0)
-            if isinstance(task, tasks.Rollout)
-            else task,
+            task=task,
         )
 
 

@@ -18,6 +18,7 @@ MAX_COMPONENTS = 64
 _FIELD_SPREAD = 2.0
 # Points closer than this share of the mesh's size are the same.
 _SAME_POINT = 1e-5
+_ROUNDING = 1e-6  # of a standardised value; a field may be the same in all samples but for that
 _FAR = 1e30
 
 
@@ -52,10 +53,11 @@ class Components(_Fitted):
         centre = x.flatten(1).double().mean(0)
         centred = x.flatten(1) - centre
         squares, vectors = torch.linalg.eigh(centred @ centred.T)
-        count = min(int((squares > 1e-10 * squares[-1]).sum()), MAX_COMPONENTS)
+        rounding = _ROUNDING**2 * centred.numel()
+        count = min(int((squares > rounding).sum()), MAX_COMPONENTS)
         squares, vectors = squares[len(squares) - count :], vectors[:, len(squares) - count :]
         directions = (vectors / squares.sqrt()).T @ centred
-        spread = (squares.sum() / len(x)).sqrt() + 1e-30
+        spread = (squares.sum().clamp_min(1e4 * rounding) / len(x)).sqrt()
         return cls(sites=sites, centre=centre, directions=directions, spread=spread)
 
     def forward(self, inputs: Inputs, space: Space) -> tuple[Tensor, Tensor]:

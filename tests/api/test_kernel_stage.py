@@ -105,6 +105,16 @@ def test_it_steps_aside_for_inputs_unlike_any_that_it_knows(train):
     torch.testing.assert_close(run.model(**new), network_alone(run, **new))
 
 
+def test_an_input_field_that_never_varies_may_come_in_another_precision(train):
+    params = RNG.uniform(1, 5, (40, 1))
+    x = np.tile(np.sin(POS[:, :1]), (40, 1, 1))
+    run = train(
+        {"pos": POS, "x": x, "params": params, "y": solution(params, np.ones((40, 1)), POS)}
+    )
+    found = run.model(x[:1].astype(np.float32), params=[[2.5]])
+    np.testing.assert_allclose(found, solution(np.array([[2.5]]), np.ones((1, 1)), POS), atol=1e-4)
+
+
 def test_each_field_keeps_it_only_as_far_as_validation_says(train):
     arrays = family(200) | {"noise": 1 + RNG.normal(size=(200, 81, 1))}
     run = train(arrays, targets=["y", "noise"], epochs=3)

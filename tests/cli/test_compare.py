@@ -86,7 +86,9 @@ def test_two_sizes_of_one_model_are_compared(lno):
 
 def test_a_sweep_ends_in_one_table_with_the_best_on_validation_first(lno):
     np.savez("a.npz", **ramps(40))
-    Path("mine.yaml").write_text("data: {name: files, train: a.npz}\ntrain: {epochs: 4, lr: 5, kernel: false}\n")
+    Path("mine.yaml").write_text(
+        "data: {name: files, train: a.npz}\ntrain: {epochs: 4, lr: 5, kernel: false}\n"
+    )
     printed = lno("train", "-m", "config=mine.yaml", *TINY, "train.lr=1e-9,0.02")
     rows = table("runs/sweep-files")
     assert [name for name in rows if "lr" in name] == ["train.lr=0.02", "train.lr=1e-09"]

@@ -12,7 +12,15 @@ from tests.helpers import TINY, TINY_DARCY, metrics, ramps
 def train_on(lno, arrays, out, *options, epochs=3):
     np.savez(f"{out}.npz", **arrays)
     data = "data=files", f"data.train={out}.npz"
-    lno("train", *data, *TINY, f"train.epochs={epochs}", "train.kernel=false", f"out={out}", *options)
+    lno(
+        "train",
+        *data,
+        *TINY,
+        f"train.epochs={epochs}",
+        "train.kernel=false",
+        f"out={out}",
+        *options,
+    )
     return metrics(out)
 
 
