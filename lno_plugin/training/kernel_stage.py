@@ -88,7 +88,10 @@ def add_stage(surrogate: Surrogate, examples: Dataset, val: Dataset | None, coun
 
     shares, gain = _blend(judged, torch.stack(changes), surrogate.description.fields)
     for candidate, own in zip(candidates, shares, strict=True):
-        candidate.shares, candidate.limit = own, _limit(candidate, gain)
+        candidate.shares = own
+        # A network carries over to new input fields, but knows no more of rare parameters.
+        if stage.components is not None:
+            candidate.limit = _limit(candidate, gain)
         if own.any():
             stage.processes.append(candidate)
     if len(stage.processes):

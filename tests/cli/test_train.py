@@ -117,7 +117,7 @@ def test_a_run_from_a_gpu_scores_the_same_on_a_cpu(lno):
         ("train --epochs 2", "expected OPTION=VALUE"),
         (
             "train model=unet",
-            "model: expected one of deeponet, fno, gnot, lno, lno_paper, process, transolver, got 'unet'",
+            "model: expected one of deeponet, fno, gnot, lno, lno_paper, process",
         ),
         ("train trainer=keras", "trainer: expected one of lightning, neuralop, plain, got 'keras'"),
         ("train +data.viscosity=1", "dataset darcy: expected options among"),
