@@ -40,7 +40,7 @@ def test_message_passing(real_data):
 def test_burgers_from_sensors(tmp_path):
     data = dataset("burgers", n_train=128, n_val=8, n_test=2, resolution=16, frames=16)
     task = replace(burgers_from_sensors.TASK, share=(0.5, 1))
-    training = {"model_options": TINY_SIZES, "epochs": 6}
+    training = {"model_options": TINY_SIZES, "epochs": 8}
     error, covered = burgers_from_sensors.reconstruct(tmp_path, data, task, **training)
     assert error < 0.3
     assert covered > 0.7

@@ -1,9 +1,10 @@
 """From command-line arguments to a composed Hydra config."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from copy import deepcopy
 from typing import Any, cast
-from unittest.mock import patch
 
 import hydra
 from hydra.core.config_store import ConfigStore
@@ -28,12 +29,7 @@ def compose(
     overrides = [_quoted(argument) for argument in (["data=given"] if data else []) + arguments]
     choices = [override for override in overrides if _key(override) in CHOICES]
     options = [override for override in overrides if override not in choices]
-    store = ConfigStore.instance()
-    with (
-        hydra.initialize_config_dir(str(CONFIGS), version_base="1.3"),
-        # The store is global, and other apps in this process must not see our additions.
-        patch.object(store, "repo", deepcopy(store.repo)),
-    ):
+    with hydra.initialize_config_dir(str(CONFIGS), version_base="1.3"), _scratch_store() as store:
         if command != "train":  # which has all groups
             _check_known(choices, OmegaConf.to_container(hydra.compose(command)))
         for group, _, name in (choice.partition("=") for choice in choices):
@@ -101,6 +97,17 @@ def describe(command: str, arguments: list[str]) -> str:
         options = OmegaConf.to_yaml(registry.options("model", chosen["model"]))
         texts.append(f"# model={chosen['model']}\n{options}")
     return "\n".join(texts)
+
+
+@contextmanager
+def _scratch_store() -> Iterator[ConfigStore]:
+    """Hydra's store is global, and other apps in this process must not see our additions."""
+    store = ConfigStore.instance()
+    original, store.repo = store.repo, deepcopy(store.repo)
+    try:
+        yield store
+    finally:
+        store.repo = original
 
 
 def _key(argument: str) -> str:
