@@ -11,7 +11,7 @@ weight_decay: auto  # of the hidden matrices; auto: they forget over 4 epochs, a
 logs: true          # learn positive values that span decades on a logarithmic scale
 kernel: true        # after the network, fit a Gaussian process, and keep what validation favours
 precision: auto     # auto, fp32 or bf16; auto is bf16 for large steps on hardware that has it
-cuda_graphs: true   # on a GPU, record a step once and replay it
+cuda_graphs: false  # on a GPU, record a step once and replay it; see docs/scaling.md
 device: auto        # auto, cpu or cuda
 parallel: samples   # what the ranks of torchrun share out: samples, or each sample's points
 checkpoint_seconds: 30

@@ -76,7 +76,7 @@ class Settings:
     logs: bool = True
     kernel: bool = True
     precision: str = "auto"
-    cuda_graphs: bool = True
+    cuda_graphs: bool = False
     device: str = "auto"
     parallel: str = "samples"
     checkpoint_seconds: float = 30

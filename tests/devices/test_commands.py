@@ -21,6 +21,7 @@ FRAMES = {"pos": GRID, "y": 1 + RNG.random((10, 25, 3, 1))}
 RUNS = {
     "steady": (ON_A_GRID, SMALL),
     "ragged in bfloat16": (RAGGED, [*SMALL, "train.precision=bf16"]),
+    "ragged, padded for graphs": (RAGGED, [*SMALL, "train.cuda_graphs=true"]),
     "rollout": (FRAMES, [*SMALL, "data.time_axis=2", "task=rollout", "task.window=1"]),
     "fno in bfloat16": (ON_A_GRID, ["model=fno", "model.n_modes=4", "train.precision=bf16"]),
 }
