@@ -1,7 +1,7 @@
 """A task, or a variant of the model, takes one definition and one line."""
 
 from dataclasses import dataclass
-from importlib.metadata import EntryPoint, EntryPoints, entry_points
+from importlib.metadata import EntryPoint, EntryPoints, distribution
 from typing import ClassVar
 
 import numpy as np
@@ -31,10 +31,9 @@ class Power(Task):
 
 def test_a_new_task_trains_by_name_and_loads(lno, monkeypatch):
     added = EntryPoint("power", "tests.test_extending:Power", "lno_plugin.tasks")
+    installed = EntryPoints([*distribution("lno-plugin").entry_points, added])
     monkeypatch.setattr(
-        registry,
-        "entry_points",
-        lambda group: EntryPoints([*entry_points(group=group), added]).select(group=group),
+        registry, "_entries", lambda kind: installed.select(group=f"lno_plugin.{kind}s")
     )
     np.savez("a.npz", **(arrays := ramps()))
     lno(*TRAIN, "task=power", "task.exponent=2", "train.epochs=10")

@@ -11,7 +11,7 @@ from hydra.core.config_store import ConfigStore
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException
-from omegaconf import OmegaConf
+from omegaconf import DictConfig, OmegaConf
 
 from ..support import registry
 from ..support.paths import CONFIGS
@@ -27,6 +27,19 @@ def compose(
 ) -> dict[str, Any]:
     """The command's config; `data`, if given, stands in for a choice from that group."""
     overrides = [_quoted(argument) for argument in (["data=given"] if data else []) + arguments]
+    config = OmegaConf.load(CONFIGS / f"{command}.yaml")
+    if "defaults" in config:
+        config = _with_groups(command, overrides, data)
+    else:  # Hydra takes longer to start than a prediction takes
+        _check_known(overrides, OmegaConf.to_container(config))
+        for parsed in OverridesParser.create().parse_overrides(overrides):
+            OmegaConf.update(config, parsed.key_or_group, parsed.value())
+    if missing := sorted(OmegaConf.missing_keys(config)):
+        raise ValueError(f"expected {' '.join(f'{key}=...' for key in missing)}, got none")
+    return cast(dict[str, Any], OmegaConf.to_container(config, resolve=True))
+
+
+def _with_groups(command: str, overrides: list[str], data: dict[str, Any] | None) -> DictConfig:
     choices = [override for override in overrides if _key(override) in CHOICES]
     options = [override for override in overrides if override not in choices]
     with hydra.initialize_config_dir(str(CONFIGS), version_base="1.3"), _scratch_store() as store:
@@ -38,10 +51,7 @@ def compose(
             elif not (CONFIGS / group / f"{name}.yaml").exists():  # a registered name needs none
                 store.store(group=group, name=name, node=preset(group, name))
         _check_known(options, OmegaConf.to_container(hydra.compose(command, choices)))
-        config = hydra.compose(command, overrides)
-    if missing := sorted(OmegaConf.missing_keys(config)):
-        raise ValueError(f"expected {' '.join(f'{key}=...' for key in missing)}, got none")
-    return cast(dict[str, Any], OmegaConf.to_container(config, resolve=True))
+        return hydra.compose(command, overrides)
 
 
 def given(arguments: list[str]) -> dict[str, str]:

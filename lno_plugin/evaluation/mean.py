@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Self
 
+import scipy
 import torch
-from scipy.spatial import KDTree
 from torch import Tensor
 
 from ..data.dataset import Dataset
@@ -18,7 +18,7 @@ class TrainingMean:
 
     def __init__(self, pos: Tensor, values: Tensor) -> None:
         self.pos, self.values = pos, values
-        self._tree = KDTree(pos.numpy())
+        self._tree = scipy.spatial.KDTree(pos.numpy())
 
     @classmethod
     def fit(cls, train: Dataset) -> Self:

@@ -1,14 +1,16 @@
 """A model's errors on the splits of a data set, beside the simplest predictors'."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from copy import deepcopy
 from typing import Any
 
-import pandas as pd
 import torch
 
 from ..baselines import NoNetwork
 from ..data import Dataset
+from ..support.lazy import pd
 from ..surrogate import Surrogate
 from ..tasks import Predictor, Task
 from .errors import Errors

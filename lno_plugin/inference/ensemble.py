@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy
 import torch
-from scipy.optimize import minimize
 from torch import Tensor, nn
 
 from ..data import Samples
@@ -117,7 +117,7 @@ def best_weights(errors: Tensor, order: int) -> list[float]:
     count, e = len(errors), errors.double().numpy()
     even = np.full(count, 1 / count)
     size = np.linalg.norm(even @ e, order) or 1
-    best = minimize(
+    best = scipy.optimize.minimize(
         lambda weights: np.linalg.norm(weights @ e, order) / size,
         even,
         bounds=[(0, 1)] * count,

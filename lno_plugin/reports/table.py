@@ -1,17 +1,19 @@
 """Tables, for the terminal and as files."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from ..evaluation.errors import worst_channel
 from ..evaluation.scoring import main_split
 from ..io.formats.tables import write_table
 from ..support.atomic import replacing
+from ..support.lazy import pd
 
 _BASELINES = {
     "network_alone": "network's alone",

@@ -1,5 +1,7 @@
 """A trained model with its scores and its record, in memory or in a folder."""
 
+from __future__ import annotations
+
 import json
 import shutil
 import warnings
@@ -8,7 +10,6 @@ from os import PathLike
 from pathlib import Path
 from typing import Self
 
-import pandas as pd
 from torch import nn
 
 from ..datasets import Splits
@@ -18,6 +19,7 @@ from ..evaluation.scoring import Metrics, main_split
 from ..io.shared_mesh import save_shared_mesh
 from ..reports.table import write_csv
 from ..support.atomic import write_json, write_text
+from ..support.lazy import pd
 from ..surrogate import Surrogate, saving
 from . import folder as files
 from .migration import recovered_uses
@@ -43,8 +45,8 @@ class Run:
     splits: Splits | None = field(default=None, repr=False)
     uses: Uses | None = field(default=None, repr=False)
     metrics: Metrics = field(default_factory=dict)
-    history: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False)
-    errors: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False)
+    history: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(), repr=False)
+    errors: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(), repr=False)
     folder: Path | None = None
 
     @classmethod

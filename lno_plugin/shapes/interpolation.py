@@ -6,8 +6,8 @@ from itertools import combinations_with_replacement
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 import torch
-from scipy.spatial import KDTree
 from torch import Tensor
 
 # About so many points take part for each term of the polynomial.
@@ -53,7 +53,7 @@ class Space(NamedTuple):
             return squares.topk(count, largest=False).indices
         if real is not None:
             known = known.where(real[..., None], _FAR_AWAY)
-        trees = [KDTree(points) for points in known.cpu().numpy()]
+        trees = [scipy.spatial.KDTree(points) for points in known.cpu().numpy()]
         asked, ranks = query.nan_to_num(0, 0, 0).cpu().numpy(), range(1, count + 1)
         found = [
             trees[sample % len(trees)].query(asked[sample % len(asked)], ranks)[1]

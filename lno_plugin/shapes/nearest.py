@@ -1,7 +1,7 @@
 """The point of a wall that is nearest to any position."""
 
+import scipy
 import torch
-from scipy.spatial import KDTree
 from torch import Tensor
 
 from .facets import area_vectors
@@ -20,7 +20,7 @@ class Nearest:
 
     def __init__(self, facets: Tensor) -> None:
         self.facets, centres = facets, facets.detach().mean(1)
-        self._tree = KDTree(centres.numpy(), balanced_tree=False, compact_nodes=False)
+        self._tree = scipy.spatial.KDTree(centres.numpy(), balanced_tree=False, compact_nodes=False)
         self._sizes = (facets.detach() - centres[:, None]).norm(dim=-1).amax(1)
         self._slack = _SLACK if len(facets) > _EXACT_UP_TO else 0
 

@@ -2,7 +2,8 @@
 
 import inspect
 from collections.abc import Callable
-from importlib.metadata import entry_points
+from functools import cache
+from importlib.metadata import EntryPoints, entry_points
 from typing import Any, Literal
 
 Kind = Literal["model", "dataset", "reader", "task", "trainer", "command"]
@@ -10,13 +11,13 @@ _FROM_THE_DATA = ("in_channels", "out_channels", "pos_dim", "param_channels", "q
 
 
 def names(kind: Kind) -> list[str]:
-    return sorted(entry_points(group=f"lno_plugin.{kind}s").names)
+    return sorted(_entries(kind).names)
 
 
 def find(kind: Kind, name: str) -> Callable[..., Any]:
     if name not in names(kind):
         raise ValueError(f"{kind}: expected one of {', '.join(names(kind))}, got {name!r}")
-    entry = entry_points(group=f"lno_plugin.{kind}s")[name]
+    entry = _entries(kind)[name]
     try:
         return entry.load()
     except ModuleNotFoundError as error:
@@ -30,7 +31,7 @@ def find(kind: Kind, name: str) -> Callable[..., Any]:
 
 def name_of(kind: Kind, factory: type) -> str:
     """The name that a class is registered under; empty if it is not."""
-    for entry in entry_points(group=f"lno_plugin.{kind}s"):
+    for entry in _entries(kind):
         if entry.attr == factory.__name__ and entry.load() is factory:
             return entry.name
     return ""
@@ -63,3 +64,8 @@ def call(label: str, factory: Callable[..., Any], /, **options: Any) -> Any:
 
 def create(kind: Kind, name: str, /, **options: Any) -> Any:
     return call(f"{kind} {name}", find(kind, name), **options)
+
+
+@cache
+def _entries(kind: Kind) -> EntryPoints:
+    return entry_points(group=f"lno_plugin.{kind}s")

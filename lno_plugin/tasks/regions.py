@@ -5,8 +5,8 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
+import scipy
 import torch
-from scipy.spatial import KDTree
 from torch import Tensor
 
 # A (low, high) pair or None for each of the first axes.
@@ -92,7 +92,8 @@ def nearest(pos: Tensor, places: tuple[tuple[float, ...], ...]) -> Tensor:
             f"task.sensors: expected places from {low.tolist()} to {high.tolist()}, "
             f"got {targets[far][0].tolist()}"
         )
-    return torch.from_numpy(KDTree(pos[0] / extent).query(targets / extent)[1]).unique()
+    _, nearest = scipy.spatial.KDTree(pos[0] / extent).query(targets / extent)
+    return torch.from_numpy(nearest).unique()
 
 
 def strided(pos: Tensor, strides: tuple[int, ...], rng: np.random.Generator) -> Tensor:

@@ -5,8 +5,8 @@ from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import scipy
 import torch
-from scipy.spatial import KDTree
 from torch import Tensor
 
 from ..data import Dataset, Samples
@@ -137,7 +137,7 @@ def _with_wall_and_inputs(shape: Shape, item: Samples) -> Samples:
     weights = item.tensors.get("weights", torch.ones(item.tensors["pos"].shape[:2]))
     weights = weights[item.tensors["mask"]] if "mask" in item.tensors else weights[0]
     wall = _with_wall(shape, item).tensors
-    nearest = KDTree(pos.detach()).query(wall["pos"][0].detach())[1]
+    nearest = scipy.spatial.KDTree(pos.detach()).query(wall["pos"][0].detach())[1]
     on_wall = torch.cat([x[nearest], wall["x"][0], torch.ones(len(nearest), 1)], dim=1)
     elsewhere = torch.nn.functional.pad(x, (0, on_wall.shape[1] - x.shape[1]))
     return item.updated(

@@ -4,6 +4,7 @@ import textwrap
 import zipfile
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 
@@ -58,6 +59,20 @@ def test_a_model_from_an_outside_package_trains_by_name(lno, monkeypatch):
     ],
 )
 def test_imports_stay_light(statement, unwanted):
+    assert_not_imported(statement, unwanted)
+
+
+def test_a_prediction_imports_only_what_its_files_need(lno):
+    lno("train", *TINY_DARCY, "train.epochs=1", "train.kernel=false", "out=run")
+    np.savez("in.npz", x=np.full((1, 5, 1), 3.0), pos=np.random.default_rng(0).random((5, 2)))
+    command = ["predict", "run=run", "input=in.npz", "output=out.npz"]
+    assert_not_imported(
+        f"from lno_plugin.cli import main; assert main({command}) == 0",
+        "bs4 h5py matplotlib pandas scipy.linalg scipy.sparse scipy.special torch._dynamo",
+    )
+
+
+def assert_not_imported(statement, unwanted):
     code = (
         f"import sys; {statement}; sys.exit(sorted({unwanted.split()} & sys.modules.keys()) or 0)"
     )

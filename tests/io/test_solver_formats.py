@@ -262,7 +262,7 @@ def open_numbers(path, stack):
 @pytest.fixture
 def plugin(monkeypatch):
     entry = EntryPoint("numbers", f"{__name__}:open_numbers", "lno_plugin.readers")
-    monkeypatch.setattr(registry, "entry_points", lambda group: EntryPoints([entry]))
+    monkeypatch.setattr(registry, "_entries", lambda kind: EntryPoints([entry]))
     formats.readable.cache_clear()
     yield
     formats.readable.cache_clear()

@@ -6,8 +6,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-import h5py
-
+from ...support.lazy import h5py
 from ...support.registry import find
 from . import containers, tables
 

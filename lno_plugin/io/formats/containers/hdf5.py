@@ -1,5 +1,7 @@
 """HDF5 files, with nested arrays as `group/name`."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from contextlib import ExitStack
 from functools import partial
@@ -7,9 +9,9 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import h5py
 import numpy as np
 
+from ....support.lazy import h5py
 from ...arrays import Arrays
 from .decoding import Decoded, declares_gaps, float_for, gaps_to_nan
 

@@ -5,10 +5,10 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-import h5py
 import numpy as np
-import scipy.io
+import scipy
 
+from ....support.lazy import h5py
 from .hdf5 import open_hdf5
 
 

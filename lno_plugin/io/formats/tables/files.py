@@ -6,10 +6,9 @@ from pathlib import Path
 from typing import Any, cast
 
 import numpy as np
-import pandas as pd
-from bs4.dammit import UnicodeDammit
 
 from ....support.extras import require
+from ....support.lazy import bs4, pd
 from .names import is_label
 from .table import Columns, Table
 from .text import parse_table
@@ -41,7 +40,8 @@ def read_columns(path: Path, as_text: bool = False) -> Columns:
 
 def _read_text(path: Path) -> str:
     with path.open("rb") as file, mmap(file.fileno(), 0, access=ACCESS_READ) as content:
-        text = UnicodeDammit(cast(bytes, content), user_encodings=_ENCODINGS).unicode_markup or ""
+        decoded = bs4.UnicodeDammit(cast(bytes, content), user_encodings=_ENCODINGS)
+        text = decoded.unicode_markup or ""
     start = text[:512]
     # One byte in ten of random data is such a character; text has a stray one at most.
     if len(_CONTROL_CHARACTER.findall(start)) > len(start) / 25:

@@ -8,8 +8,8 @@ import re
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
+from ....support.lazy import pd
 from .table import Columns
 
 POINT, COMMA = ".", ","

@@ -6,8 +6,8 @@ from collections.abc import Collection
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
+from ....support.lazy import pd
 from . import lines
 from .header import Form
 from .names import is_label

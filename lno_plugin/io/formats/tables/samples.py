@@ -5,8 +5,8 @@ import unicodedata
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
+from ....support.lazy import pd
 from .names import TOTAL, is_sample
 from .table import Columns
 

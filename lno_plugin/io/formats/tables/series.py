@@ -5,8 +5,8 @@ from collections import defaultdict
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
+from ....support.lazy import pd
 from .table import Columns
 
 _FRAME = re.compile(r"(.+) @ t=([-+]?[\d.]+(?:[eE][-+]?\d+)?)(?: s)?")

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
+from ....support.lazy import pd
 
 
 def write_table(path: Path, arrays: dict[str, Any]) -> None:
