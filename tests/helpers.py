@@ -6,6 +6,7 @@ import numpy as np
 from lno_plugin.cli.experiments import train_keywords
 from lno_plugin.io.formats import open_arrays
 from lno_plugin.runs.experiment import Experiment
+from lno_plugin.training.job import Job
 
 ROOT = Path(__file__).parents[1]
 TINY_SIZES = {"hidden_channels": 32, "n_latents": 8, "n_stages": 1}
@@ -46,3 +47,12 @@ def ramps(samples=60, points=24, seed=0):
     x = rng.normal(size=(samples, 1, 1)) + 0.1 * rng.normal(size=(samples, points, 1))
     arrays = {"pos": pos, "x": x, "y": 1 + x.mean(1, keepdims=True) * pos[:, :1]}
     return {name: array.astype(np.float32) for name, array in arrays.items()}
+
+
+def at_step(monkeypatch, step, action):
+    def before_update(job, original=Job.before_update):
+        if job.progress.steps == step:
+            action(job)
+        original(job)
+
+    monkeypatch.setattr(Job, "before_update", before_update)

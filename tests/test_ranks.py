@@ -1,6 +1,8 @@
 """Two gloo ranks against one process. `torchrun` runs this file as its script."""
 
 import os
+import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -12,7 +14,8 @@ import torch.distributed as dist
 
 from lno_plugin import LNO, load
 from lno_plugin.cli import main
-from tests.helpers import ROOT, metrics, ramps
+from lno_plugin.support.rank_work import in_ranks, sharing_jobs
+from tests.helpers import ROOT, at_step, metrics, ramps
 from tests.invariances import assert_same, example
 
 SIZES = {"hidden_channels": 16, "n_latents": 6, "n_layers": 1, "n_heads": 2}
@@ -46,6 +49,12 @@ def on_each_rank():
         assert_same(gradient, expected)
     for parallel in ("samples", "points"):
         assert main([*TRAIN, f"train.parallel={parallel}", f"out={parallel}"]) == 0
+    assert main([*TRAIN, "out=begun_alone"]) == 0
+    assert main([*TRAIN, "data.train=files", "out=from_files"]) == 0
+    assert main([*TRAIN, "data.train=damaged", "out=refused"]) == 1
+    with sharing_jobs(True):
+        results = list(in_ranks(lambda job: [os.environ["RANK"], job], 3))
+    assert results == [(0, "0"), (0, 0), (1, "1"), (1, 1), (2, "0"), (2, 2)]
     dist.destroy_process_group()
 
 
@@ -59,14 +68,23 @@ def torchrun(*arguments):
     return done.stdout
 
 
-def test_two_ranks_give_the_result_of_one_process(lno):
-    arrays = ramps(19, points=25)
-    np.savez("a.npz", **arrays, mask=np.arange(25) < np.arange(7, 26)[:, None])
+def test_two_ranks_give_the_result_of_one_process(lno, monkeypatch):
+    arrays = ramps(19, points=25) | {"mask": np.arange(25) < np.arange(7, 26)[:, None]}
+    np.savez("a.npz", **arrays)
+    Path("files").mkdir()
+    for number, part in enumerate(np.array_split(range(19), 3)):
+        own = {name: array[part] for name, array in arrays.items() if name != "pos"}
+        np.savez(f"files/{number}.npz", **own, pos=arrays["pos"])
+    shutil.copytree("files", "damaged")
+    Path("damaged/1.npz").write_bytes(b"no archive")
     lno(*TRAIN, "out=alone")
+    with monkeypatch.context() as patch:
+        at_step(patch, 4, lambda job: os.kill(os.getpid(), signal.SIGINT))
+        assert main([*TRAIN, "out=begun_alone"]) == 130
     torchrun(__file__)
     assert torchrun("-m", "lno_plugin", *TRAIN, "out=command").count("Test error") == 1
 
-    for run in ("samples", "points", "command"):
+    for run in ("samples", "points", "command", "begun_alone", "from_files"):
         assert metrics(run)["test"]["rel_l2"] == pytest.approx(
             metrics("alone")["test"]["rel_l2"], rel=1e-5
         )
@@ -76,7 +94,8 @@ def test_two_ranks_give_the_result_of_one_process(lno):
         losses = [
             np.genfromtxt(Path(r, "history.csv"), delimiter=",", names=True) for r in (run, "alone")
         ]
-        np.testing.assert_allclose(*(each["train_loss"] for each in losses), rtol=1e-5)
+        for column in ("train_loss", "val_loss", "val_rel_l2"):
+            np.testing.assert_allclose(*(each[column] for each in losses), rtol=1e-5)
 
 
 if __name__ == "__main__":

@@ -72,8 +72,8 @@ class Errors:
                 fields[name]["channels"] = [_scores(sums, slice(c, c + 1)) for c in each]
         l1 = self._by_field(sums.error_l1, sums.truth_l1, order=1)
         summary: dict[str, Any] = {
-            "rel_l2": number(self.per_field.nanmean(0).nanmean()),
-            "rel_l1": number(l1.nanmean(0).nanmean()),
+            "rel_l2": mean_error(self.per_field),
+            "rel_l1": mean_error(l1),
             "fields": fields,
         }
         if self._steps:
@@ -118,6 +118,11 @@ def count_entries(batch: Samples) -> Tensor | int:
     """The real values in one channel of each sample's `y`: (samples or 1, 1), or one number."""
     real, frames = batch.output_mask, batch.y.shape[2:-1].numel()
     return frames * (batch.y.shape[1] if real is None else real.sum(1, keepdim=True))
+
+
+def mean_error(per_field: Tensor) -> float | None:
+    """Of errors (samples, fields): over the samples that have one, and then over the fields."""
+    return number(per_field.nanmean(0).nanmean())
 
 
 def number(value: Tensor) -> float | None:

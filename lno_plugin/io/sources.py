@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from ..support.progress import progress
-from ..support.workers import Crash, in_workers
+from ..support.rank_work import in_ranks
+from ..support.workers import Crash
 from .arrays import TIME, Arrays, reading
 from .formats import open_arrays, reader_of
 from .groups import groups
@@ -147,7 +148,7 @@ def read_each(
     source.prepare()
     try:
         with progress("Reading files", len(source.entries)) as report:
-            for index, result in in_workers(job, len(source.entries)):
+            for index, result in in_ranks(job, len(source.entries)):
                 report(index)
                 yield result
     except Crash as crash:

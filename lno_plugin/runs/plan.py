@@ -29,6 +29,7 @@ from ..shapes.mirrors import Symmetries, with_images
 from ..support import registry
 from ..support.plain import plain
 from ..support.presets import preset
+from ..support.rank_work import sharing_jobs
 from ..surrogate import Surrogate, fitting
 from ..training import budget, kernel_stage, sizing
 from ..training.job import Job
@@ -91,7 +92,8 @@ def prepare(experiment: Experiment, splits: Splits | None = None) -> Plan:
     """`splits` are those of `read_splits_of`, if they have been read already."""
     settings, earlier = experiment.settings, experiment.init
     ranks = join(choose_device(settings.device), by_points=settings.parallel == "points")
-    splits = splits or read_splits_of(experiment)
+    with sharing_jobs(ranks.count > 1):
+        splits = splits or read_splits_of(experiment)
     train = splits.samples["train"]
 
     torch.manual_seed(experiment.seed)

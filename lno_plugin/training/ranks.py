@@ -6,16 +6,18 @@ import os
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 import torch.distributed as dist
 from torch import Tensor, nn
 
-from ..data import Samples
+from ..data import Dataset, Samples
 from ..data.picking import pick
 from ..data.samples import OBSERVED, QUERIED
 from ..nn.fast.sharding import sum_across
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -82,6 +84,18 @@ class Ranks:
         on_host = torch.tensor(values, dtype=torch.float64)  # so that no GPU has to be waited for
         dist.all_reduce(on_host, operation)
         return on_host.tolist()
+
+    def joined(self, part: list[T]) -> list[T]:
+        """All ranks' lists, one after the other."""
+        parts = [part] * self.count
+        if self.count > 1:
+            dist.all_gather_object(parts, part)
+        return [item for each in parts for item in each]
+
+    def part_of(self, data: Dataset) -> Dataset:
+        """This rank's stretch of the samples, which may be empty."""
+        start, stop = (len(data) * rank // self.count for rank in (self.rank, self.rank + 1))
+        return data.subset(range(start, stop))
 
     def from_first(self, text: str) -> str:
         """What rank 0 passed."""

@@ -10,7 +10,7 @@ import torch
 from scipy.special import stdtrit
 
 from ..data import Dataset, Samples
-from ..evaluation.errors import Errors
+from ..evaluation.errors import Errors, mean_error
 from ..surrogate import Surrogate
 from .batches import Batches
 from .losses import LOSSES
@@ -65,22 +65,24 @@ class Validation:
         rounds_before, rounds_now = (tenth * self.rounds // ROUNDS for tenth in tenths)
         return rounds_now > rounds_before
 
-    def score(self) -> Score:
-        surrogate, loss, errors = self.surrogate, self.settings.loss, Errors()
+    def score(self, ranks: Ranks | None = None) -> Score:
+        """The `ranks` share out the samples, and each gets the score of all."""
+        surrogate, loss, ranks = self.surrogate, self.settings.loss, ranks or Ranks()
         # Slopes need a grid, which a case need not be.
         criterion = LOSSES["l2" if callable(loss) or loss == "h1" else loss](surrogate)
-        was_training, losses = surrogate.training, []
+        was_training, losses, errors = surrogate.training, [], []
+        own = ranks.part_of(self.cases)
         surrogate.eval()
         with torch.no_grad():
-            for cases in self.cases.batches():
+            for cases in own.batches() if own else ():
                 prediction = surrogate.task.predict(surrogate.predict, cases)
-                errors.add(prediction, cases)
+                errors += Errors().add(prediction, cases).per_field.tolist()
                 on_device = cases.to(surrogate.device)
                 losses += criterion(prediction.to(surrogate.device), on_device, Ranks()).tolist()
-        if callable(loss):
-            losses = self._own_losses()
+        losses = self._own_losses() if callable(loss) else ranks.joined(losses)
         surrogate.train(was_training)
-        return Score([math.inf if math.isnan(x) else x for x in losses], errors.summary()["rel_l2"])
+        per_field = torch.tensor(ranks.joined(errors), dtype=torch.float64)
+        return Score([math.inf if math.isnan(x) else x for x in losses], mean_error(per_field))
 
     @torch.enable_grad()
     def _own_losses(self) -> list[float]:

@@ -14,7 +14,7 @@ from filelock import FileLock
 from lno_plugin import load
 from lno_plugin.cli import main
 from lno_plugin.training.job import Job
-from tests.helpers import TINY, TINY_DARCY, metrics, ramps
+from tests.helpers import TINY, TINY_DARCY, at_step, metrics, ramps
 
 DATA = "data=files", "data.train=a.npz"
 TRAIN = "train", *DATA, *TINY, "train.epochs=2", "out=run"
@@ -27,15 +27,6 @@ def _data(lno):
 
 def weights(run):
     return {name: t.tolist() for name, t in load(run).state_dict().items()}
-
-
-def at_step(monkeypatch, step, action):
-    def before_update(job, original=Job.before_update):
-        if job.progress.steps == step:
-            action(job)
-        original(job)
-
-    monkeypatch.setattr(Job, "before_update", before_update)
 
 
 def start(*arguments):
