@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -19,6 +19,8 @@ from ..nn.shapes import check_shapes
 from ..shapes import Space
 from .description import Description
 from .kernel_stage import Inputs, KernelStage
+
+WITHOUT_FLOAT64 = ("mps",)
 
 
 class Encoded(NamedTuple):
@@ -66,6 +68,14 @@ class Surrogate(nn.Module):
     @property
     def device(self) -> torch.device:
         return self.scalers["y"].shift.device
+
+    def to(self, *args: Any, **kwargs: Any) -> Self:
+        """On a device without float64, such as "mps", the scaling stays on the CPU."""
+        target = kwargs.get("device", args[0] if args else None)
+        if isinstance(target, str | torch.device) and torch.device(target).type in WITHOUT_FLOAT64:
+            self.cpu().model.to(*args, **kwargs)
+            return self
+        return super().to(*args, **kwargs)
 
     @property
     def needs_weights(self) -> bool:
@@ -219,15 +229,18 @@ class Surrogate(nn.Module):
         check_shapes(self.description.channels, **shaped)
 
     def _scaled(self, batch: Samples) -> dict[str, Tensor]:
-        dtype = next(self.model.parameters()).dtype
+        weight = next(self.model.parameters())
         scaled = batch.updated(y=None, on_wall=None, latest=None).tensors
         if self.description.weighs_grids and "pos" in scaled and "weights" not in scaled:
             scaled["weights"] = self.grid_weights(batch)
         for name, tensor in scaled.items():
             if (key := scaler_of(name)) in self.scalers:
                 scale = self.in_unit_box if key == "pos" else self.scalers[key]
-                scaled[name] = scale(tensor).to(dtype)
-        return scaled
+                scaled[name] = scale(tensor).to(weight.dtype)
+        if weight.device == self.device:
+            return scaled
+        single = {name: t.float() for name, t in scaled.items() if t.dtype == torch.float64}
+        return {name: tensor.to(weight.device) for name, tensor in (scaled | single).items()}
 
     def grid_weights(self, batch: Samples) -> Tensor:
         """The trapezoid rule's, at the observed points; ones if these fill no grid."""
@@ -287,6 +300,8 @@ class Surrogate(nn.Module):
                 f"expected the model to answer with (batch, {batch.output_pos.shape[1]} queries, "
                 f"{channels} channels), got {(*u.shape,)}"
             )
+        if u.device != self.device:  # a plain `to` would pin an exported program to its device
+            u = u.to(self.device)
         dtype = torch.promote_types(u.dtype, batch.output_pos.dtype)
         dtype = torch.float64 if self.scalers["y"].needs_double else dtype
         if self.stage is not None:
