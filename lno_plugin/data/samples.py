@@ -122,6 +122,11 @@ class Samples:
         return max(self.tensors[name].shape[1] for name in ("pos", "query") if name in self.tensors)
 
     @property
+    def shapes(self) -> frozenset[tuple[str, torch.Size, torch.dtype]]:
+        """The same for batches that one compiled or recorded step can serve."""
+        return frozenset((name, t.shape, t.dtype) for name, t in self.tensors.items())
+
+    @property
     def channels(self) -> dict[str, int]:
         """The sizes that a model for these samples is built with."""
         return {

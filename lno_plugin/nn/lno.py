@@ -14,7 +14,9 @@ from torch import Tensor, nn
 
 from . import reference, variants
 from .box import Bounds, make_box
+from .fast.compiler import compiled
 from .fast.products import twice_differentiable
+from .fast.remembering import LastMesh
 from .fast.tiling import Footprint, Points, Tiles
 from .limits import check_counts
 from .padding import log_weights, zero_padding
@@ -122,6 +124,7 @@ class LNO(nn.Module):
         self._latent_channels = self.network.stages[0].to_points.out_features
         self.footprint = Footprint.of(sizes, self._latent_channels)
         self._ranks: Any = None
+        self._last_mesh, self._is_compiled = LastMesh(), False
 
     @classmethod
     def paper(cls, *, tied: bool = True, **arguments: Any) -> Self:
@@ -170,6 +173,12 @@ class LNO(nn.Module):
         self.box.settle((pos, None), ranks=self._ranks)
         self.network.trunk.spread_over(self._located(pos, None).flatten(0, 1).detach())
 
+    def slow_parameters(self) -> list[nn.Parameter]:
+        """The tokens' places and waves. They start nearly right, and their gradient is a large
+        part of a step, so `train` freezes them in most steps."""
+        trunk = self.network.trunk
+        return list(trunk.parameters()) if trunk.starts_nearly_right else []
+
     @contextmanager
     def sharded(self, group: Any = None) -> Iterator[None]:
         """Within this, each rank of a torch.distributed group passes its own points of the same
@@ -180,6 +189,15 @@ class LNO(nn.Module):
             yield
         finally:
             self._ranks = None
+
+    @contextmanager
+    def compiled(self) -> Iterator[None]:
+        """Within this, calls run the network through `torch.compile`, once for each shape."""
+        self._is_compiled = True
+        try:
+            yield
+        finally:
+            self._is_compiled = False
 
     def forward(
         self,
@@ -198,6 +216,8 @@ class LNO(nn.Module):
         For spatial derivatives, pass a `query` that is a separate tensor from `pos`.
         """
         mesh = self._mesh(pos, query, mask, weights, query_mask)
+        observed = self._last_mesh.coupled(mesh.observed, self.network.trunk, self._coupled)
+        mesh = mesh._replace(observed=observed)
         return self._solve(mesh, x, params=params, query_features=query_features)
 
     def encode(
@@ -289,8 +309,9 @@ class LNO(nn.Module):
         observed = self._tiles(mesh.observed._replace(x=self._clean(x, mesh.given["mask"])), batch)
         queries = None if mesh.queries is None else self._tiles(mesh.queries, batch)
         features = self._clean(query_features, mesh.answer_mask)
+        network = compiled(self.network) if self._is_compiled else self.network
         with twice_differentiable(mesh.observed.pos):
-            u = self.network(observed, queries, params, features)
+            u = network(observed, queries, params, features)
         return zero_padding(u, mesh.answer_mask)
 
     def _observed(

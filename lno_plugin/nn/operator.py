@@ -19,7 +19,9 @@ class Operator(Protocol):
     - `arguments`, a dict of its constructor's keywords with nothing left automatic. A run saves
       it, and builds the model from it again.
     - `spread_tokens(pos)`, called once on a new model with typical positions (N, d).
+    - `slow_parameters()`, those that need to learn only in every `train.slow_every`-th step.
     - `encode`, `decode` and `bind`, as in `LNO`, which a loaded run then offers too.
+    - `compiled()`, as in `LNO`, for `train.compile`.
     - `sharded()`, as in `LNO`, for training with each sample's points shared out among ranks.
     """
 

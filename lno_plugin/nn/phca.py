@@ -73,9 +73,13 @@ def over_tokens(
     return reduced(scores.softmax(-1))
 
 
-def encode(kernel: Kernel, values: Float[Tensor, "#batch points channels"]) -> Pooled:
-    """Z = softmax(S + log w, over the points)ᵀ Y: a quadrature of Y against each token's kernel."""
-    return Pooled(kernel.shift, kernel.mass, batched(kernel.weights, values, transpose=True))
+def encode(kernel: Kernel, *values: Float[Tensor, "#batch points channels"]) -> Pooled:
+    """Z = softmax(S + log w, over the points)ᵀ Y: a quadrature of Y against each token's kernel.
+
+    The channels of Y may come in several parts, which are then joined on the few tokens.
+    """
+    totals = [batched(kernel.weights, part, transpose=True) for part in values]
+    return Pooled(kernel.shift, kernel.mass, torch.cat(totals, dim=-1))
 
 
 def decode(

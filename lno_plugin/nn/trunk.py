@@ -8,12 +8,19 @@ from . import phca
 from .layers import Rotation
 
 
+class Waves(NamedTuple):
+    """Of ω·p, each (batch or 1, points, channels)."""
+
+    cos: Tensor
+    sin: Tensor
+
+
 class Scores(NamedTuple):
     """S, for either direction: (batch or 1, points, tokens)."""
 
     encode: Tensor
     decode: Tensor
-    waves: Tensor | None = None  # (batch or 1, points, 2, channels): cos ω·p and sin ω·p
+    waves: Waves | None = None
 
 
 class Coupling(NamedTuple):
@@ -21,7 +28,7 @@ class Coupling(NamedTuple):
 
     kernel: phca.Kernel | None  # over the points
     shares: Tensor | None  # over the tokens
-    waves: Tensor | None
+    waves: Waves | None
 
 
 class Places(NamedTuple):
@@ -34,6 +41,8 @@ class Places(NamedTuple):
 class Trunk(nn.Module):
     """A variant's trunk has a `forward` from positions to `Scores`. If its tokens have places, it
     has its own `token_places` and `spread_over` too."""
+
+    starts_nearly_right = False
 
     def couple(
         self, pos: Tensor, log_weights: Tensor | None, to_encode: bool, to_decode: bool

@@ -15,13 +15,14 @@ from ..support.presets import preset
 from ..training.loggers import LOGGERS
 from ..training.losses import LOSSES
 from ..training.progress import Callback
-from ..training.settings import Settings
-from .folder import CONFIG, read_config
+from ..training.settings import Settings, choose_device
+from .folder import CONFIG, Config, read_config
 from .migration import is_format_1
 from .run import Run, as_run
 
 # What a run that goes on from another takes over, unless it is told otherwise.
 _INHERITED_SETTINGS = ("loss", "recipe", "lr", "adamw_ratio")
+_SETTLED_BY_DEVICE = ("batch_size", "queries", "points", "lr", "weight_decay", "slow_every")
 
 
 @dataclass(frozen=True)
@@ -83,16 +84,32 @@ class Experiment:
         return cls(data, Settings(**settings), **own)
 
     def as_begun_in(self, folder: Path) -> Self:
-        """If the folder holds a run in format 1: without the aids that such runs lacked."""
-        stored = read_config(folder) if (folder / CONFIG).is_file() else None
-        if stored is None or not is_format_1(stored):
+        """For carrying on with the run in the folder, if today's rules would settle another."""
+        if not (folder / CONFIG).is_file():
             return self
+        stored = read_config(folder)
+        begun = self._in_format_1(stored) if is_format_1(stored) else self
+        has_moved = stored["train"]["device"] != choose_device(self.settings.device)
+        return begun._settled_as(stored) if has_moved else begun
+
+    def _settled_as(self, stored: Config) -> Self:
+        """With the sizes that the rules gave on the run's first device."""
+        earlier = stored["train"]
+        automatic = [name for name in _SETTLED_BY_DEVICE if getattr(self.settings, name) == "auto"]
+        settled = {name: earlier[name] for name in automatic if name in earlier}
+        settings = replace(self.settings, **settled)
+        return replace(self, settings=settings, model_options=self._sized_as(stored))
+
+    def _sized_as(self, stored: Config) -> dict[str, Any]:
+        options = {name: value for name, value in self.model_options.items() if value is not None}
+        return stored["model"] | options if stored["model"]["name"] == self.model else options
+
+    def _in_format_1(self, stored: Config) -> Self:
+        """Without the aids that such runs lacked."""
         undeclared: dict[str, Any] = {
             name: [] for name in ("period", "mirrors", "walls") if name in self.data.options
         }
-        options = {name: value for name, value in self.model_options.items() if value is not None}
-        if stored["model"]["name"] == self.model:
-            options = stored["model"] | options
+        options = self._sized_as(stored)
         if self.model == "transolver":
             options["min_temperature"] = 0.5
         task = self.task
@@ -101,7 +118,7 @@ class Experiment:
         return replace(
             self,
             data=self.data.changed(undeclared),
-            settings=replace(self.settings, logs=False, kernel=False),
+            settings=replace(self.settings, logs=False, kernel=False, slow_every=1, compile=False),
             model_options=options,
             task=task,
         )

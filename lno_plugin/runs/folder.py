@@ -29,6 +29,8 @@ METRICS = "metrics.json"  # written last, so it marks a finished run
 # These tell the two kinds of folders of runs apart.
 COMPARISON, INVERSION = "comparison.csv", "ensemble.json"
 _FREE = ("out", "logger", "train.checkpoint_seconds")  # they change nothing in the result
+# An unfinished run may carry on with other hardware.
+_OF_THE_HARDWARE = ("train.device", "train.precision", "train.compile", "train.cuda_graphs")
 _LOCK = ".lock"
 
 Config = dict[str, Any]
@@ -84,7 +86,8 @@ def check_same(folder: Path, config: Config, splits: Splits, only: tuple[str, ..
     stored = read_config(folder)
     theirs, ours = (_flat(each | {"fingerprint": None}) for each in (stored, config))
     known = theirs if is_format_1(stored) else theirs | ours  # it had fewer options
-    compared = [key for key in known if key.startswith(only) and key not in _FREE]
+    free = _FREE if is_finished(folder) else _FREE + _OF_THE_HARDWARE
+    compared = [key for key in known if key.startswith(only) and key not in free]
     if changed := [key for key in compared if (theirs.get(key) or None) != (ours.get(key) or None)]:
         raise InUse(folder, "a run with " + ", ".join(f"{k}={theirs.get(k)}" for k in changed))
 

@@ -56,6 +56,11 @@ class Task:
         return False
 
     @property
+    def practises_on_own_answers(self) -> bool:
+        """Whether `practice` calls the model, so that no batch can be made ahead of its step."""
+        return False
+
+    @property
     def n_frames(self) -> int:
         """The answers at each query of a new input."""
         return 1

@@ -89,6 +89,10 @@ class Rollout(InTime):
 
         return Dataset(len(windows), example)
 
+    @property
+    def practises_on_own_answers(self) -> bool:
+        return bool(self.own_share)
+
     def practice(
         self,
         examples: Dataset,

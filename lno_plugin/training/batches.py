@@ -2,11 +2,14 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import torch
 
 from ..data import Dataset, Samples
+from ..data.picking import padded_to_usual_sizes
 from ..surrogate import Surrogate
 from .own_loss import with_own_queries
 from .ranks import Ranks
@@ -36,19 +39,16 @@ class Batches:
         return math.ceil(self.count / self.settings.batch_size)
 
     def __iter__(self) -> Iterator[Samples]:
-        epoch, first = divmod(self.served, len(self))
-        rng = np.random.default_rng([self.seed, epoch])
-        order = rng.permutation(self.count)
-        order = (order + self.count * rng.integers(self.images, size=self.count)).tolist()
-        size = self.settings.batch_size
-        for index in range(first, len(self)):
-            rng = np.random.default_rng([self.seed, epoch, index + 1])
-            chosen = self._practice(order[index * size : (index + 1) * size], rng)
-            batch = self.ranks.share(self._draw(chosen, rng))
-            # The wall's features are worked out once, so no derivative would pass through them.
-            if callable(self.settings.loss) and not self.surrogate.task.sees_walls:
-                batch = with_own_queries(batch, self.surrogate.model)
+        task = self.surrogate.task
+        batches = self._rest_of_epoch(*divmod(self.served, len(self)))
+        # On a CPU, the step itself keeps every core busy.
+        if self.settings.device == "cuda" and not task.practises_on_own_answers:
+            batches = _one_ahead(map(_pinned, batches), self.surrogate.device)
+        for batch in batches:
             self.served += 1  # not after the yield, which a trainer need not come back to
+            # The wall's features are worked out once, so no derivative would pass through them.
+            if callable(self.settings.loss) and not task.sees_walls:
+                batch = with_own_queries(batch, self.surrogate.model)
             yield batch
 
     def typical(self) -> Samples:
@@ -60,6 +60,16 @@ class Batches:
         size = self.settings.batch_size
         return min(size, self.count - step % len(self) * size)
 
+    def _rest_of_epoch(self, epoch: int, first: int) -> Iterator[Samples]:
+        rng = np.random.default_rng([self.seed, epoch])
+        order = rng.permutation(self.count)
+        order = (order + self.count * rng.integers(self.images, size=self.count)).tolist()
+        size = self.settings.batch_size
+        for index in range(first, len(self)):
+            rng = np.random.default_rng([self.seed, epoch, index + 1])
+            chosen = self._practice(order[index * size : (index + 1) * size], rng)
+            yield self.ranks.share(self._draw(chosen, rng))
+
     @torch.no_grad()
     def _practice(self, indices: Sequence[int], rng: np.random.Generator) -> Dataset:
         if self.settings.points:  # an answer at all of so many points would outlast the step
@@ -67,5 +77,21 @@ class Batches:
         return self.surrogate.task.practice(self.examples, indices, self.surrogate.predict, rng)
 
     def _draw(self, chosen: Dataset, rng: np.random.Generator) -> Samples:
-        queries, points = self.settings.max_queries, self.settings.points
-        return self.surrogate.task.draw(chosen, range(len(chosen)), queries, rng, points)
+        settings, task = self.settings, self.surrogate.task
+        batch = task.draw(chosen, range(len(chosen)), settings.max_queries, rng, settings.points)
+        return padded_to_usual_sizes(batch, task.draws_points) if settings.cuda_graphs else batch
+
+
+def _one_ahead(batches: Iterator[Samples], card: torch.device) -> Iterator[Samples]:
+    """While one batch is in use, another thread makes the next."""
+    # A new thread would pin through the first card, whatever the rank.
+    with ThreadPoolExecutor(1, initializer=partial(torch.cuda.set_device, card)) as thread:
+        coming = thread.submit(next, batches, None)
+        while (batch := coming.result()) is not None:
+            coming = thread.submit(next, batches, None)
+            yield batch
+
+
+def _pinned(batch: Samples) -> Samples:
+    """From pinned memory, a copy to the GPU does not hold up the host."""
+    return batch.updated(**{name: t.contiguous().pin_memory() for name, t in batch.tensors.items()})

@@ -13,12 +13,14 @@ from torch import Tensor
 
 from ..data import Dataset, Samples
 from ..support import interrupts
+from ..support.heap import keep_freed_memory
 from ..support.subnormals import flushing_subnormals
 from ..surrogate import Surrogate
 from . import budget, checkpoint
 from .batches import Batches
+from .compiling import CompiledSteps
 from .losses import LOSSES
-from .optimiser import follow_the_cycle, make_optimiser, schedule
+from .optimiser import WARM_UP, follow_the_cycle, make_optimiser, schedule
 from .own_loss import call_loss
 from .progress import Callback, Display, Progress, Record, Step
 from .ranks import Ranks
@@ -63,6 +65,12 @@ class Job:
         self._criterion = LOSSES["l2" if callable(settings.loss) else settings.loss](surrogate)
         self._peaks = [group["lr"] for group in self.optimiser.param_groups]
         self._parameters = list(surrogate.parameters())
+        self._slow_parameters = getattr(surrogate.model, "slow_parameters", list)
+        self._slow: list[torch.nn.Parameter] = []
+        self._compiled = None
+        if settings.compile:
+            usual = self.ranks.share(self.batches.typical())
+            self._compiled = CompiledSteps(surrogate.model, usual)
         self._losses: list[Tensor] = []
         self._best: dict[str, Tensor] = {}
         self._path: Path | None = None
@@ -80,6 +88,10 @@ class Job:
         if self.ranks.rank == 0:
             self._listeners.append(self._exits.enter_context(closing(Display(self.progress))))
         self._signals = self._exits.enter_context(interrupts.deferred())
+        self._slow = [p for p in self._slow_parameters() if p.requires_grad]
+        self._exits.callback(self._let_slow_parameters_learn, True)
+        self._prepare_the_next_step()
+        keep_freed_memory()
         self._start = perf_counter() - self.progress.seconds
         self._saved_at = self.progress.seconds
         self.surrogate.train()
@@ -101,12 +113,20 @@ class Job:
     def keeps_checkpoints(self) -> bool:
         return self._path is not None
 
+    @property
+    def may_compile(self) -> bool:
+        """Not in the warm-up, whose seconds would all go into compiling, nor in rare steps."""
+        is_rare = self.settings.slow_every > 1 and any(p.requires_grad for p in self._slow)
+        return self.settings.compile and self.progress.spent >= WARM_UP and not is_rare
+
     def predict(self, batch: Samples) -> Tensor:
         bf16 = self.settings.precision == "bf16"
         with (
             torch.autocast(self.settings.device, torch.bfloat16, enabled=bf16),
             self.ranks.sharing_tokens(self.surrogate.model),
         ):
+            if self._compiled and self.may_compile:
+                return self._compiled.predict(self.surrogate.unchecked, batch)
             return self.surrogate.unchecked(batch)
 
     def loss(self, prediction: Tensor, batch: Samples) -> Tensor:
@@ -137,6 +157,7 @@ class Job:
         progress, before, loss = self.progress, self.progress.spent, loss.detach()
         self._losses.append(loss if self.ranks.count == 1 else loss * self._weight)
         progress.steps += 1
+        self._prepare_the_next_step()
         progress.seconds, signal = self.ranks.largest(
             perf_counter() - self._start, max(self._signals, default=0)
         )
@@ -156,6 +177,13 @@ class Job:
             if record is None:
                 self._record(before=0)
             raise _Stop
+
+    def _prepare_the_next_step(self) -> None:
+        self._let_slow_parameters_learn(self.progress.steps % self.settings.slow_every == 0)
+
+    def _let_slow_parameters_learn(self, learn: bool) -> None:
+        for parameter in self._slow:
+            parameter.requires_grad_(learn)
 
     @property
     def _weight(self) -> float:
@@ -187,7 +215,7 @@ class Job:
 
     def _validate(self, validation: Validation) -> Record:
         progress, start = self.progress, perf_counter()
-        score = validation.score()
+        score = validation.score(self.ranks)
         progress.validation_seconds += self.ranks.largest(perf_counter() - start)
         progress.latest_losses = score.losses
         if score.loss < progress.best_loss:

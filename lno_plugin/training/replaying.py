@@ -8,7 +8,6 @@ import torch
 from torch import Tensor
 
 from ..data import Samples
-from ..data.picking import padded_to_usual_sizes
 from .job import Job
 
 MAX_GRAPHS = 64
@@ -34,15 +33,14 @@ class Replayer:
 
     def __call__(self, batch: Samples) -> Tensor:
         """Updates the weights, and returns the loss."""
-        batch = padded_to_usual_sizes(batch, always=self.job.surrogate.task.draws_points)
-        shapes = frozenset((name, t.shape, t.dtype) for name, t in batch.tensors.items())
+        kind = batch.shapes, self.job.may_compile
         self._set_the_rates()
-        if shapes not in self._graphs:
-            self._seen[shapes] += 1
-            if self._seen[shapes] <= _WARM_UP or len(self._graphs) == MAX_GRAPHS:
+        if kind not in self._graphs:
+            self._seen[kind] += 1
+            if self._seen[kind] <= _WARM_UP or len(self._graphs) == MAX_GRAPHS:
                 return self._step_on_own_stream(batch.to(self.device))
-            self._graphs[shapes] = self._record(batch.to(self.device))
-        recorded = self._graphs[shapes]
+            self._graphs[kind] = self._record(batch.to(self.device))
+        recorded = self._graphs[kind]
         for name, tensor in batch.tensors.items():
             recorded.batch.tensors[name].copy_(tensor, non_blocking=True)
         recorded.graph.replay()
@@ -68,6 +66,7 @@ class Replayer:
 
     def _record(self, batch: Samples) -> _Graph:
         graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(graph, self._pool, self._stream):
+        # Meanwhile, another thread may pin the next batch.
+        with torch.cuda.graph(graph, self._pool, self._stream, capture_error_mode="thread_local"):
             loss = self._step(batch)
         return _Graph(graph, batch, loss)

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
-from ..data import Dataset
+from ..data import Dataset, Samples
 from ..nn.fast.private import has_fast_bf16
 from ..surrogate import Surrogate
 from ..tasks import Task
@@ -37,6 +37,10 @@ MIN_QUERIES = {"cpu": 256, "cuda": 4096}
 POINTS_PER_QUERY = 8
 # Of a larger mesh, a step observes a drawn part, so that its cost stops growing.
 MAX_POINTS = {"cpu": 2**14, "cuda": 2**19}
+# A GPU's time goes into starting kernels, and one recording has to serve all its steps.
+SLOW_EVERY = {"cpu": 8, "cuda": 1}
+# Compiling takes up to a minute, and saves up to an eighth of each step.
+COMPILED_MINUTES = 15
 # In smaller steps, too little time goes into products for bfloat16 to be worth its casts.
 BF16_FLOPS = 2**31
 
@@ -54,9 +58,11 @@ class Settings:
         loss: "l2", "l1", "h1" (on grids), "standardised" (the paper's), or a function of the
             prediction and the `Batch`.
         recipe, lr, adamw_ratio, weight_decay: See `make_optimiser`.
+        slow_every: A model's `slow_parameters` learn in one of so many steps.
         logs: Whether positive values that span decades are learnt on a logarithmic scale.
         kernel: Whether a Gaussian process may follow the network, where the data suits one.
         precision: "fp32" or "bf16".
+        compile: Whether LNO's usual steps are compiled, where there is a compiler.
         cuda_graphs: Whether steps on a GPU may be recorded once and then replayed.
         device: "cpu" or "cuda".
         parallel: What the ranks of torchrun share out: "samples", or each sample's "points".
@@ -73,9 +79,11 @@ class Settings:
     lr: Any = "auto"
     adamw_ratio: float = ADAMW_RATIO
     weight_decay: Any = "auto"
+    slow_every: Any = "auto"
     logs: bool = True
     kernel: bool = True
     precision: str = "auto"
+    compile: Any = "auto"
     cuda_graphs: bool = False
     device: str = "auto"
     parallel: str = "samples"
@@ -88,11 +96,9 @@ class Settings:
             "minutes", "a positive number", self.minutes is None or _positive(self.minutes)
         )
         self._expect("epochs", "a positive integer", self.epochs is None or _count(self.epochs))
-        self._expect(
-            "batch_size",
-            "auto or a positive integer",
-            self.batch_size == "auto" or _count(self.batch_size),
-        )
+        for name in ("batch_size", "slow_every"):
+            value = getattr(self, name)
+            self._expect(name, "auto or a positive integer", value == "auto" or _count(value))
         self._expect(
             "queries",
             "auto, all or a positive integer",
@@ -119,6 +125,7 @@ class Settings:
         self._expect("precision", "auto, fp32 or bf16", self.precision in ("auto", "fp32", "bf16"))
         for name in ("logs", "kernel", "cuda_graphs"):
             self._expect(name, "true or false", type(getattr(self, name)) is bool)
+        self._expect("compile", "auto, true or false", self.compile in ("auto", True, False))
         choose_device(self.device)
 
     def _expect(self, name: str, expected: str, holds: bool) -> None:
@@ -148,6 +155,7 @@ class Settings:
             batch_size=max(min(round(POINTS_PER_STEP[device] / points), largest_batch), 1),
             queries="all" if self.loss == "h1" else some_queries,
             lr=PEAK_LR / 2 if is_long else PEAK_LR,
+            slow_every=SLOW_EVERY[device],
         )
         if not answers_anywhere and "query" not in train[[0]].tensors:
             settled = replace(settled, queries="all")
@@ -155,7 +163,11 @@ class Settings:
         # The derivatives that a loss of one's own may take would be too coarse in bfloat16.
         may_reduce = self.precision == "auto" and has_fast_bf16(device) and not callable(self.loss)
         pays_off = may_reduce and settled._flops(train, surrogate) >= BF16_FLOPS
-        settled = replace(settled, cuda_graphs=settled._can_be_replayed(surrogate, points))
+        settled = replace(
+            settled,
+            cuda_graphs=settled._can_be_replayed(surrogate, points),
+            compile=settled._is_worth_compiling(train, surrogate),
+        )
         return settled._filled(
             weight_decay=float(f"{min(decay, MAX_DECAY):.2g}"),
             precision="bf16" if pays_off else "fp32",
@@ -167,11 +179,29 @@ class Settings:
             self.cuda_graphs
             and self.device == "cuda"
             and self.recipe == "muon"
+            and self.slow_every == 1
             and self.loss in ("l2", "l1", "standardised")
             and getattr(surrogate.model, "never_waits", False)
             and points * self.batch_size <= POINTS_PER_STEP["cuda"]
             and not torch.distributed.is_initialized()
         )
+
+    def _is_worth_compiling(self, train: Dataset, surrogate: Surrogate) -> bool:
+        """Compiled code has no second derivatives, which a loss of one's own may take."""
+        is_able = hasattr(surrogate.model, "compiled") and not callable(self.loss)
+        if not is_able or self.parallel == "points":
+            return False
+        if self.compile != "auto":
+            return bool(self.compile)
+        if self.device != "cpu" or self.cpu_minutes(train) < COMPILED_MINUTES:
+            return False
+        batches = (self._batch(train, surrogate.task, seed) for seed in range(4))
+        return len({batch.shapes for batch in batches}) == 1
+
+    def _batch(self, train: Dataset, task: Task, seed: int = 0) -> Samples:
+        rng = np.random.default_rng(seed)
+        indices = rng.permutation(len(train))[: self.batch_size].tolist()
+        return task.draw(train, indices, self.max_queries, rng, self.points)
 
     def _most_points(self, points: int, device: str) -> int | None:
         if self.points != "auto":
@@ -194,9 +224,7 @@ class Settings:
 
     def _flops(self, train: Dataset, surrogate: Surrogate) -> int:
         """In the matrix products of a step's forward pass."""
-        indices = range(min(self.batch_size, len(train)))
-        rng = np.random.default_rng(0)
-        batch = surrogate.task.draw(train, indices, self.max_queries, rng, self.points)
+        batch = self._batch(train, surrogate.task)
         surrogate.to(self.device)
         counter = FlopCounterMode(display=False)
         with counter, torch.no_grad(), torch.autocast(self.device, torch.bfloat16):

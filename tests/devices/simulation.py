@@ -49,7 +49,7 @@ class Card(TorchDispatchMode):
 
     def __init__(self):
         super().__init__()
-        self.kernels, self.waits = 0, []
+        self.kernels, self.waits, self.dtypes = 0, [], set()
 
     def __torch_dispatch__(self, func, types, args=(), kwargs=None):
         kwargs, name = kwargs or {}, func.overloadpacket
@@ -61,6 +61,7 @@ class Card(TorchDispatchMode):
             return put(func(*args, **kwargs), HOST if HOST in places else None)
 
         self.kernels += 1
+        self.dtypes |= {operand.dtype for operand in operands}
         if name in INDEXING:  # the indices may come from the host
             operands = tensors_in(args[0], args[2:])
         if any(place(operand) == HOST and operand.ndim for operand in operands):
@@ -146,6 +147,8 @@ def simulated_card(total_memory=80 * 10**9):
         patch.setattr(torch, "is_autocast_enabled", lambda device="cuda": is_enabled("cpu"))
         patch.setattr(torch, "get_autocast_dtype", lambda device: get_dtype("cpu"))
         patch.setattr(torch.cuda, "is_available", lambda: True)
+        patch.setattr(torch.cuda, "set_device", lambda device: None)
+        patch.setattr(Tensor, "pin_memory", Tensor.clone)
         patch.setattr(torch.cuda, "is_bf16_supported", lambda **_: True)
         patch.setattr(torch.cuda, "is_current_stream_capturing", lambda: False)
         # It records no graphs, so every step is taken as those before a recording are.

@@ -86,3 +86,33 @@ def test_an_exported_program_runs_where_it_is_moved(lno, device):
     assert (found.device.type, found.shape) == (device, (2, 4, 1))
     if device == "cuda":
         torch.testing.assert_close(found.cpu(), load("run")(*inputs), atol=1e-4, rtol=1e-4)
+
+
+def test_a_run_answers_on_a_card_that_has_no_float64(monkeypatch):
+    monkeypatch.setattr("lno_plugin.surrogate.model.WITHOUT_FLOAT64", ("cuda",))
+    model = train(RAGGED, model_options=TINY_SIZES, epochs=1, device="cpu").model
+    inputs = {name: array[:2] for name, array in RAGGED.items() if name != "y"}
+    expected = model(**inputs)
+    with simulated_card() as card:
+        found = model.to("cuda")(**inputs)
+    assert card.kernels > 20
+    assert torch.float64 not in card.dtypes
+    torch.testing.assert_close(found, expected, atol=1e-5, rtol=1e-4)
+
+
+@pytest.mark.parametrize("first", ["cpu", "cuda"])
+def test_a_run_carries_on_on_another_device(card, first, tmp_path):
+    def interrupt(step):
+        if step.number == 2:
+            raise KeyboardInterrupt
+
+    options = {"epochs": 3, "model_options": TINY_SIZES, "precision": "fp32", "lr": 2e-3}
+    options |= {"checkpoint_seconds": 1e-9}
+    with card():
+        whole = train(ramps(30), device=first, **options)
+        options["out"] = tmp_path / "run"
+        with pytest.raises(KeyboardInterrupt):
+            train(ramps(30), device=first, callbacks=[interrupt], **options)
+        moved = train(ramps(30), device={"cpu": "cuda", "cuda": "cpu"}[first], **options)
+    assert moved.config["train"]["device"] != first
+    np.testing.assert_allclose(moved.history["train_loss"], whole.history["train_loss"], rtol=0.02)

@@ -15,6 +15,7 @@ from . import private
 # oneDNN uses them all, but takes longer to start.
 _PREFERS_ONEDNN = torch.backends.cpu.get_cpu_capability() == "AVX512"
 _MIN_MULTIPLICATIONS = 2**22
+_FEW_INPUTS = 16
 _ORDINARY_TENSORS = (Tensor, nn.Parameter)
 
 
@@ -67,7 +68,7 @@ def exact_linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tenso
         wide = F.linear(x.double(), weight.double(), None if bias is None else bias.double())
         return wide.float()
     if not torch.is_autocast_enabled(x.device.type):
-        return F.linear(x.to(weight.dtype), weight, bias)
+        return F.linear(x.to(weight.dtype), _for_few_inputs(weight), bias)
     with torch.autocast(x.device.type, enabled=False):
         return exact_linear(x, weight, bias)
 
@@ -77,7 +78,8 @@ def batched(left: Tensor, right: Tensor, transpose: bool = False) -> Tensor:
     batch = right.shape[0] if left.shape[0] == 1 else left.shape[0]
     left = left.to(right.dtype)
     # One by one, gradients keep their operands' layout, and a shared one's are summed as they come.
-    if _is_large_on_cpu(left, right.shape[-1], left.shape[0]):
+    gains = left.requires_grad or _PREFERS_ONEDNN
+    if gains and _is_large_on_cpu(left, right.shape[-1], left.shape[0]):
         pairs = zip(_each(left, batch), _each(right, batch), strict=True)
         return torch.stack([linear(a.T if transpose else a, b.T) for a, b in pairs])
     left = left.mT if transpose else left
@@ -119,6 +121,12 @@ class ExactLinear(nn.Linear):
 
     def forward(self, x: Tensor) -> Tensor:
         return exact_linear(x, self.weight, self.bias)
+
+
+def _for_few_inputs(weight: Tensor) -> Tensor:
+    """Laid out by columns, a matrix with few of them gets its gradient several times as fast."""
+    is_narrow = weight.shape[1] < _FEW_INPUTS < weight.shape[0]
+    return weight.T.contiguous().T if is_narrow and weight.requires_grad else weight
 
 
 def _may_take_tf32(weight: Tensor) -> bool:

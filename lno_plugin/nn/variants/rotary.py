@@ -15,7 +15,7 @@ from ..layers import Embedding, Residual, Rotation, may_be_missing, readout
 from ..network import Network
 from ..sizes import Sizes
 from ..stages import Stage, add
-from ..trunk import Coupling, Places, Scores, Trunk
+from ..trunk import Coupling, Places, Scores, Trunk, Waves
 
 # Both in radians per spacing of the tokens: the fastest wave, and the fastest turn in attention.
 MAX_FREQUENCY = 4.0
@@ -103,6 +103,7 @@ class Anchors(Trunk):
     number of times.
     """
 
+    starts_nearly_right = True
     spacing: Tensor
     attention_angles: Tensor
 
@@ -153,7 +154,7 @@ class Anchors(Trunk):
         scores = exact_linear(points, weight, bias)
         scores = F.threshold(scores, LOWEST_SCORE, LOWEST_SCORE)
         phases = self._phases(pos)
-        return Scores(scores, scores, reduced(torch.stack([phases.cos(), phases.sin()], dim=-2)))
+        return Scores(scores, scores, Waves(reduced(phases.cos()), reduced(phases.sin())))
 
     def token_places(self) -> Places:
         turns = Rotation.by(self.attention_angles)
@@ -182,8 +183,9 @@ class RotaryStage(Stage):
         self.mlp = Residual(channels, 1)
 
     def encode(self, coupling: Coupling, y: Tensor, h: Tensor | None) -> phca.Pooled:
-        modulated = add(h, y)[:, :, None] * cast(Tensor, coupling.waves)
-        return phca.encode(cast(phca.Kernel, coupling.kernel), modulated.flatten(2))
+        values = add(h, y)
+        modulated = [values * wave for wave in cast(Waves, coupling.waves)]
+        return phca.encode(cast(phca.Kernel, coupling.kernel), *modulated)
 
     def transform(
         self, pooled: Tensor, z: Tensor | None, places: Places | None, steered: Modulation | None
@@ -193,6 +195,7 @@ class RotaryStage(Stage):
         return z, phases.turn(latent)
 
     def decode(self, coupling: Coupling, latent: Tensor, h: Tensor | None) -> Tensor:
-        amplitudes = super().decode(coupling, latent, h).unflatten(-1, (2, -1))
-        cosines, sines = (amplitudes * cast(Tensor, coupling.waves)).unbind(2)
-        return self.mlp(add(h, cosines + sines))
+        shares, waves = cast(Tensor, coupling.shares), cast(Waves, coupling.waves)
+        cosines, sines = (phca.decode(shares, half) for half in latent.chunk(2, dim=-1))
+        h = cosines * waves.cos if h is None else torch.addcmul(h, cosines, waves.cos)
+        return self.mlp(torch.addcmul(h, sines, waves.sin))
