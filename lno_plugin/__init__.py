@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from .runs.comparison import compare as compare
     from .runs.evaluating import evaluate as evaluate
     from .runs.inversion import invert as invert
+    from .runs.optimising import optimise as optimise
+    from .runs.optimising import sensitivities as sensitivities
     from .runs.predicting import export as export
     from .runs.predicting import predict as predict
     from .runs.run import Run as Run
@@ -32,6 +34,7 @@ _NAMES = {
     ".datasets.catalogue": ["dataset"],
     ".runs.evaluating": ["evaluate"],
     ".runs.predicting": ["predict", "export"],
+    ".runs.optimising": ["optimise", "sensitivities"],
     ".runs.comparison": ["compare"],
     ".runs.inversion": ["invert"],
     ".tasks": ["Steady", "Rollout", "SpaceTime", "Sensors"],

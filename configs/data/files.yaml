@@ -11,12 +11,14 @@ split: random         # how to hold out: random, last, frames, or a JSON file of
 split_seed: 0
 val_size: 0.1         # a share if below 1, otherwise a count
 test_size: 0.1
+groups: null          # a table's column or an array; samples with the same label share a split and a fold
 
 # The arrays for each role: a name or a list. null takes the standard name, if the data has it.
 pos: null             # pos
 axes: null            # in place of pos: an array for each axis of a grid
 inputs: null          # x; [] for geometry alone
 targets: null         # y
+numbers: null         # the targets that are one number for each sample; by default found by their shape
 query: null           # query: where the targets lie, if not at pos
 query_features: null  # query_features
 params: null          # params
@@ -32,6 +34,7 @@ walls: null           # patches by name or type, or an array; by default those o
                       # else the boundary of the cells; [] for none
 places: null          # {TARGET:wall,TARGET:volume} for those that exist only there; by default from
                       # the mesh's blocks
+measured: null        # the blocks whose cells' sizes are read; quantities= sets it
 gaps: null            # any: mask every NaN; by default only NaN that is the same in all samples
 grid_dim: null        # without positions: the number of axes of a grid on the unit box
 endpoint: null        # true if that grid is i/(n-1); by default it is i/n

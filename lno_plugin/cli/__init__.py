@@ -16,6 +16,7 @@ COMMANDS = {
     "invert": "Train models that answer from a few sensors, with error bars.",
     "evaluate": "Score a run on its own test data or on other data.",
     "predict": "Write a run's predictions for new inputs, at any points.",
+    "optimise": "Find the best parameters by a run's quantities, or a shape's sensitivities.",
     "export": "Write a run's model as an ONNX or torch.export program.",
     "inspect": "List the arrays in a file or folder, and suggest how to train on them.",
     "generate": "Solve a PDE for random inputs, and write the samples.",
@@ -30,6 +31,8 @@ EXAMPLES = """\
   lno train data=files data.train=mine.npz out=runs/mine
   lno evaluate run=runs/first data.resolution=85
   lno predict run=runs/mine input=new.npz query=points.npz output=answer.npz
+  lno predict run=runs/mine input=designs/ summary=designs.csv
+  lno optimise run=runs/mine minimise=drag 'constraints={lift:[0.5,null]}'
   lno export run=runs/mine output=model.onnx
   lno run scripts/train_darcy.py --model lno"""
 

@@ -18,7 +18,7 @@ from ..support.paths import CONFIGS
 from ..support.presets import GROUPS, preset
 
 CHOICES = (*GROUPS, "train", "experiment")
-_PATHS = ("out", "init", "run", "input", "table", "query", "output")
+_PATHS = ("out", "init", "run", "input", "table", "query", "output", "summary", "sensitivities")
 _NEEDS_NO_QUOTES = re.compile(r"(?!null$|true$|false$|nan$|inf$)[a-z_/][\w./-]*", re.A | re.I)
 
 

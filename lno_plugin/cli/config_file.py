@@ -32,7 +32,7 @@ def expand(arguments: list[str]) -> list[str]:
 
 def _overrides(content: dict[str, Any], prefix: str = "") -> Iterator[str]:
     for key, value in content.items():
-        if not isinstance(value, dict):
+        if not isinstance(value, dict) or key == "quantities":
             yield override(f"{prefix}{key}", value)
         elif key not in CHOICES:  # one model's options in a comparison, or one stage's
             yield from _overrides(value, f"{prefix}{key}.")

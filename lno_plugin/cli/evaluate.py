@@ -16,5 +16,5 @@ def main(arguments: list[str]) -> None:
     print(format_metrics(evaluate(data=data, pattern=pattern, **config)))
     if config["fields"]:
         print(f"Fields: {config['fields']}")
-    if config["picture"]:
-        print(f"Figure: {config['picture']}")
+    for figure in filter(None, (config["picture"], config["parity"])):
+        print(f"Figure: {figure}")

@@ -21,7 +21,7 @@ def main(arguments: list[str]) -> None:
     keywords = train_keywords(options)
 
     from ..reports.table import format_error, format_metrics
-    from ..runs.folder import FIGURE, FirstFree
+    from ..runs.folder import FIGURE, PARITY, FirstFree
     from ..runs.training import train
 
     data = keywords["data"]
@@ -31,6 +31,8 @@ def main(arguments: list[str]) -> None:
         print(format_metrics(run.metrics))
         print(f"\n{format_error(run.metrics)}")
         print(f"Figure:     {run.folder / FIGURE}")
+        if run.model.description.gauge:
+            print(f"Parity:     {run.folder / PARITY}")
         print(f"Next:       {_next_command(run.folder, run.config['data'])}")
 
 

@@ -1,5 +1,6 @@
 """Quadrature weights for points that fill a rectilinear grid."""
 
+import math
 from collections.abc import Sequence
 
 import torch
@@ -27,6 +28,15 @@ def trapezoid_weights(
         weights, nodes = weights * widths, nodes * lines
     points = pos.shape[1] if mask is None else mask.sum(1, keepdim=True)
     return weights.where(nodes <= points, 1).float()
+
+
+def grid_cells(points: Tensor) -> Tensor | None:
+    """Each of the points' (N, axes) share of the grid's volume; None if they fill no grid."""
+    lines = [_along(axis[None], None)[1].item() for axis in points.T]
+    if math.prod(lines) != len(points):
+        return None
+    weights = trapezoid_weights(points[None])[0].double()
+    return weights / weights.sum() * (points.amax(0) - points.amin(0)).prod()
 
 
 def _along(values: Tensor, period: float | None) -> tuple[Tensor, Tensor]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import Any, Literal, NamedTuple
@@ -42,7 +42,16 @@ KINDS = {
     "forcing": Kind("pos"),
     # In a rollout's examples: the latest frame at the queries, which saves interpolating it.
     "latest": Kind("query"),
+    # For quantities, as a mesh's cells give them: each point's size in each of the layout's
+    # `measured` regions, and on a boundary its mean normal, which points out of the domain.
+    "cell_sizes": Kind("query"),
+    "cell_normals": Kind("query"),
+    # What a `Gauge` makes of those sizes: each point's share in each quantity.
+    "shares": Kind("query"),
 }
+MEASURES = ("cell_sizes", "cell_normals", "shares")
+# The tensors that no model takes.
+_BOOKKEEPING = ("y", "forcing", "on_wall", "latest", *MEASURES)
 OBSERVED = tuple(name for name, kind in KINDS.items() if kind.points == "pos")
 QUERIED = tuple(name for name, kind in KINDS.items() if kind.points == "query")
 SIZE_OF = {name: kind.size for name, kind in KINDS.items() if kind.size}
@@ -69,6 +78,8 @@ class Samples:
         note: Where in their file the points are, in words.
         wall: Of a single sample: facets (F, corners, coordinates), segments or triangles.
         name: What the sample is called, if it had a file or group of its own.
+        group: What it has in common with related samples, if anything.
+        is_wall: Whether a new input is nothing but its wall, as an STL file is.
     """
 
     tensors: dict[str, Tensor]
@@ -84,6 +95,8 @@ class Samples:
     note: str = ""
     wall: Any = None
     input_fields: dict[str, dict[str, int]] = field(default_factory=dict)
+    group: str = ""
+    is_wall: bool = False
 
     def __len__(self) -> int:
         return max(map(len, self.tensors.values()))
@@ -106,7 +119,7 @@ class Samples:
     @property
     def inputs(self) -> dict[str, Tensor | None]:
         """The model's arguments."""
-        return {"x": None} | self.updated(y=None, forcing=None, on_wall=None, latest=None).tensors
+        return {"x": None} | self.updated(**dict.fromkeys(_BOOKKEEPING)).tensors
 
     @property
     def y(self) -> Tensor:
@@ -185,6 +198,13 @@ def collate(items: Sequence[Samples]) -> Samples:
     }
     same_shape = all(item.shape == first.shape for item in items)
     return replace(first, tensors=tensors, shape=first.shape if same_shape else (-1,))
+
+
+def channel_names(sizes: Mapping[str, int]) -> list[str]:
+    """`U:0`, `U:1` and so on for an array of several channels, and the plain name for one."""
+    return [
+        f"{name}:{c}" if size > 1 else name for name, size in sizes.items() for c in range(size)
+    ]
 
 
 def _all_real(pos: Tensor) -> Tensor:

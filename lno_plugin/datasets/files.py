@@ -26,7 +26,7 @@ def files(
     """Each split is a path, a list of paths, or data in memory. See configs/data/files.yaml."""
     extra_tests = extra_tests or {}
     given = {"train": train, "val": val, "test": test}
-    if not isinstance(extra_tests, Mapping) or extra_tests.keys() & {*given, "training"}:
+    if not isinstance(extra_tests, Mapping) or extra_tests.keys() & {*given, "training", "folds"}:
         raise ValueError(f"data.extra_tests: expected {{NEW_NAME:FILE}}, got {extra_tests!r}")
     root = Path(str(folder or "")).expanduser().absolute()
     rows = root / Path(str(table)).expanduser() if table else None

@@ -74,7 +74,7 @@ class HoldOut:
             sizes = {name: self.size_of(name) for name in splits}
             raise ValueError(
                 f"expected enough samples for train and {sizes}, got {len(copies)} that are "
-                "distinct and in no other split; "
+                "distinct, unrelated and in no other split; "
                 "to hold out the later frames of a trajectory, set data.split=frames"
             )
         return members

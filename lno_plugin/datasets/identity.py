@@ -1,11 +1,14 @@
 """Tells samples, and whole splits, apart by their values."""
 
 import hashlib
+from collections.abc import Mapping
 from functools import lru_cache
 
+import scipy
 from torch import Tensor
 
 from ..data import Dataset, Samples
+from ..data.samples import MEASURES
 
 _DIGITS = 16
 # Single precision is enough to tell samples apart if it rounds by less than this share of a range.
@@ -21,6 +24,20 @@ def digest(sample: Samples) -> str:
     return hashed.hexdigest()[:_DIGITS]
 
 
+def kinships(data: Dataset, digests: list[str], settled: Mapping[str, str]) -> list[str]:
+    """For each sample, a digest that it shares with its copies and with the rest of its group.
+
+    A sample whose use is `settled` keeps its own, and draws its new relatives to it.
+    """
+    related = scipy.cluster.hierarchy.DisjointSet(digests)
+    first_of: dict[str, str] = {}
+    for sample, own in zip(data, digests, strict=True):
+        if sample.group:
+            related.merge(own, first_of.setdefault(sample.group, own))
+    leaders = {related[own]: own for own in digests if own in settled}
+    return [own if own in settled else leaders.get(related[own], related[own]) for own in digests]
+
+
 def fingerprint(data: Dataset) -> str:
     """Changes with any value, position, mask or time, and with the order of the samples."""
 
@@ -32,7 +49,7 @@ def fingerprint(data: Dataset) -> str:
     for sample in data:
         hashed.update(repr(sample.times).encode())
         hashed.update(b"" if sample.wall is None else sample.wall.tobytes())
-        for name in sorted(sample.tensors):
+        for name in sorted(sample.tensors.keys() - MEASURES):
             hashed.update(name.encode() + of_tensor(sample.tensors[name]))
     return f"{len(data)} samples, {hashed.hexdigest()[:_DIGITS]}"
 

@@ -8,7 +8,7 @@ from ..data import Dataset
 from ..io import Arrays, Layout
 from ..io.loading import read_samples
 from .holdout import HoldOut, Members
-from .identity import digest, fingerprint
+from .identity import digest, fingerprint, kinships
 
 # Gives named arrays, of many samples or one at a time. It is only called if they are needed.
 Source = Callable[[], Iterable[Arrays]]
@@ -96,7 +96,7 @@ def divide(splits: Splits, earlier: Uses) -> Splits:
         own = [i for i, sample in enumerate(digests[name]) if settled.get(sample, use) == use]
         kept = {name: own}
         if name == "train" and held_out and hold_out.split != "frames":
-            kept = hold_out.members(digests[name], held_out, settled)
+            kept = hold_out.members(kinships(data, digests[name], settled), held_out, settled)
             members = kept | {"unused": sorted(set(range(len(data))).difference(*kept.values()))}
         for split, indices in kept.items():
             if not indices:

@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from copy import deepcopy
 from typing import Any
 
 import torch
 
-from ..baselines import NoNetwork
 from ..data import Dataset
 from ..support.lazy import pd
 from ..surrogate import Surrogate
@@ -47,9 +45,7 @@ def score(
     """For each split: the model's summary with the baselines' inside it, and its errors in full."""
     task, metrics, errors = surrogate.task, {}, {}
     baselines = {"training_mean": mean.predict} | task.baselines()
-    if surrogate.stage is not None and not isinstance(surrogate.model, NoNetwork):
-        network = deepcopy(surrogate)
-        network.stage = None
+    if network := surrogate.without_stage():
         baselines = {"network_alone": network.predict} | baselines
     for split, data in samples.items():
         cases = task.cases(data)

@@ -20,7 +20,7 @@ from ..surrogate.saving import load
 from ..tasks import Predictor, Sensors
 from ..tasks.regions import at_times
 from .chain import Chain
-from .intervals import Calibration, half_widths
+from .intervals import Calibration, half_widths, spread_about
 
 DESCRIPTION = "ensemble.json"
 CHAIN = "two_stage"
@@ -104,8 +104,7 @@ class Ensemble(nn.Module):
         members = {name: predict(batch) for name, predict in self.members.items()}
         centre = sum(weight * members[name] for name, weight in self.weights.items())
         centre = torch.as_tensor(centre) / sum(self.weights.values())
-        spread = (torch.stack([*members.values()]) - centre).square().mean(0).sqrt()
-        return Estimate(members, centre, spread)
+        return Estimate(members, centre, spread_about(torch.stack([*members.values()]), centre))
 
     def half_widths(self, estimate: Estimate, batch: Samples) -> Tensor | None:
         """None for a single member."""

@@ -6,6 +6,8 @@ from pathlib import Path
 from torch import nn
 
 from ..surrogate import Surrogate, saving
+from . import committee
+from .committee import Committee
 from .ensemble import DESCRIPTION, Ensemble
 
 
@@ -19,4 +21,16 @@ def load(run: str | PathLike[str], model: nn.Module | None = None) -> Surrogate 
         model: For a run of a module without a registered name: a new one, to take the weights.
     """
     folder = Path(run).expanduser()
-    return Ensemble.load(folder) if (folder / DESCRIPTION).exists() else saving.load(folder, model)
+    return Ensemble.load(folder) if (folder / DESCRIPTION).exists() else load_run(folder, model)
+
+
+def load_run(folder: Path, module: nn.Module | None = None) -> Surrogate:
+    has_folds = (folder / committee.DESCRIPTION).exists()
+    return Committee.load(folder, module) if has_folds else saving.load(folder, module)
+
+
+def save_run(model: Surrogate, folder: Path) -> None:
+    if isinstance(model, Committee):
+        model.save(folder)
+    else:
+        saving.save(model, folder)

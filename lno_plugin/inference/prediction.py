@@ -4,56 +4,102 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from ..data import Dataset, Samples
 from ..data.dataset import store
-from ..data.samples import collate
+from ..data.samples import MEASURES, collate
+from ..evaluation.errors import channels_of
 from ..io import Arrays, Layout
 from ..io.assembly import assemble
 from ..io.shared_mesh import on_shared_mesh, with_known_gaps
 from ..io.sources import read_all, read_source
 from ..surrogate import Surrogate
+from .assessment import Assessment
+from .committee import Committee, estimate
+from .intervals import with_ends
 from .queries import check_answers, in_the_runs_space, on_grid, read_queries
 
 
-def answer(
+class Request(NamedTuple):
+    """New inputs as they are `asked` to be answered, and `given`, as an `Assessor` takes them."""
+
+    asked: Dataset
+    given: Dataset
+
+
+def read_request(
     surrogate: Surrogate,
     run: Path,
     source: Path,
-    table: Path | None,
-    query: Path | None,
-    grid: list[int] | None,
-) -> Iterator[Samples]:
-    """Each sample with the model's answer as its `y`, and that answer's `times`, if any."""
-    task, layout = surrogate.task, surrogate.description.layout
-    inputs = _read_inputs(surrogate, run, source, table, query is None and grid is None)
+    table: Path | None = None,
+    query: Path | None = None,
+    grid: list[int] | None = None,
+    layout: Layout | None = None,
+) -> Request:
+    """`layout` takes the place of the run's."""
+    task, layout = surrogate.task, layout or surrogate.description.layout
+    asked = own = _read_inputs(
+        surrogate, layout, run, source, table, query is None and grid is None
+    )
     first, box = task.time_axes, surrogate.scalers["pos"]
     if query is not None:
-        inputs = _with_queries(inputs, read_queries(query, layout, len(inputs)))
+        asked = _with_queries(own, read_queries(query, layout, len(own)))
     elif grid is not None:
-        queries = on_grid(
-            grid, box.low[first:].cpu(), box.high[first:].cpu(), task.n_frames * len(inputs)
-        )
-        inputs = _with_queries(inputs, Dataset.of([queries]))
-    inputs = with_known_gaps(inputs, run)
-    check_answers(task.n_frames * sum(item.output_pos.shape[1] for item in inputs))
+        low, high = box.low[first:].cpu(), box.high[first:].cpu()
+        asked = _with_queries(own, Dataset.of([on_grid(grid, low, high, task.n_frames * len(own))]))
 
-    cases = inputs.map(lambda item: task.new_case(in_the_runs_space(item, surrogate, first)))
-    for items in cases.groups():
-        batch = collate(items)
+    def ready(inputs: Dataset) -> Dataset:
+        inputs = with_known_gaps(inputs, run)
+        return inputs.map(lambda item: in_the_runs_space(item, surrogate, first))
+
+    # Quantities belong to an input's own points, unless its fields never lay at those.
+    given = ready(asked if layout.query or layout.query_features else own)
+    return Request(ready(asked), given if task.sees_walls else given.map(task.new_case))
+
+
+def answer(surrogate: Surrogate, inputs: Dataset) -> Iterator[Samples]:
+    """Each sample with the model's answer as its `y`, and that answer's `times`, if any.
+
+    A run with folds adds the ends of each field's interval.
+    """
+    task = surrogate.task
+    check_answers(task.n_frames * sum(item.output_pos.shape[1] for item in inputs))
+    for items in inputs.map(task.new_case).groups():
+        batch, fields = collate(items), surrogate.description.fields
         surrogate.check(task.first_call(batch))
+        found = estimate(surrogate, batch)
+        answers = found.centre
+        if isinstance(surrogate, Committee):
+            answers, fields = with_ends(answers, surrogate.half_widths(found), fields)
         # Samples that are nothing but one and the same mesh make a batch of one.
-        answers = task.predict(surrogate.predict, batch)
         for y, item in zip(answers.expand(len(items), *answers.shape[1:]), items, strict=True):
             answered = item.updated(y=y[None, : item.output_pos.shape[1]])
-            yield replace(answered, fields=surrogate.description.fields, times=item.times[1:])
+            yield replace(answered, fields=fields, times=item.times[1:])
+
+
+def with_numbers(
+    answers: Iterator[Samples], surrogate: Surrogate, assessment: Assessment
+) -> Iterator[Samples]:
+    """A target that is a number gets its one value, whatever the queries, at all of them."""
+    ends = {"": assessment.quantities, "_low": assessment.low, "_high": assessment.high}
+    numbers = surrogate.description.layout.names("numbers")
+    values = {f"{name}{end}": own[name] for name in numbers for end, own in ends.items()}
+    for index, item in enumerate(answers):
+        for name in values.keys() & item.fields.keys():
+            item.y[..., channels_of(item.fields)[name]] = values[name][index]
+        yield item
 
 
 def _read_inputs(
-    surrogate: Surrogate, run: Path, source: Path, table: Path | None, own_queries: bool
+    surrogate: Surrogate,
+    layout: Layout,
+    run: Path,
+    source: Path,
+    table: Path | None,
+    own_queries: bool,
 ) -> Dataset:
-    task, layout = surrogate.task, surrogate.description.layout
-    if not task.observes_targets:
+    if not surrogate.task.observes_targets:
         layout = replace(layout, targets=[])
 
     def read(given: Arrays) -> Iterator[Samples]:
@@ -66,7 +112,7 @@ def _read_inputs(
         return assemble(arrays, own)
 
     # Where one frame is enough, each numbered file is a case of its own.
-    needs_frames = getattr(task, "window", 0) > 1
+    needs_frames = getattr(surrogate.task, "window", 0) > 1
     files = read_source(source, table).as_meant_by(layout, may_be_steps=needs_frames)
     return store(read_all(files, read))
 
@@ -85,7 +131,9 @@ def _seems_single(arrays: Arrays, layout: Layout, channels: dict[str, int]) -> b
 def _with_queries(inputs: Dataset, queries: Dataset) -> Dataset:
     def joined(index: int) -> Samples:
         item, asked = inputs.item(index), queries.item(index % len(queries))
-        item = item.updated(query_mask=None, on_wall=None).updated(**asked.tensors)
+        item = item.updated(query_mask=None, on_wall=None, **dict.fromkeys(MEASURES)).updated(
+            **asked.tensors
+        )
         return replace(item, shape=asked.shape, mesh_file=asked.mesh_file)
 
     return Dataset(len(inputs), joined)

@@ -14,6 +14,7 @@ from ..io.shared_mesh import read_shared_mesh
 from ..surrogate import Surrogate
 from ..tasks import Sensors, regions
 from .ensemble import Ensemble
+from .intervals import with_ends
 from .queries import check_answers, in_the_runs_space, on_grid, read_queries
 
 
@@ -64,8 +65,7 @@ class Reconstructor:
         case = replace(case.updated(y=y), fields=fields, shape=shape)
 
         if half is not None:
-            y = torch.cat([y, y - half, y + half], dim=-1)
-            fields = {f"{n}{end}": c for end in ("", "_low", "_high") for n, c in fields.items()}
+            y, fields = with_ends(y, half, fields)
         y = y.unflatten(1, (len(asked.times), -1)).transpose(1, 2) if asked.times else y
         output = replace(asked.updated(y=y), fields=fields, name=sensors.name)
         return Reconstruction(case, half, completed, output)

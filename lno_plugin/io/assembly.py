@@ -1,5 +1,6 @@
 """Turns named arrays into checked samples, a chunk at a time."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
@@ -12,7 +13,7 @@ from ..data.checks import check_values
 from ..data.places import in_places
 from ..data.samples import MASK_OF, Samples
 from ..nn.shapes import SHAREABLE
-from .arrays import Arrays
+from .arrays import Arrays, spelling
 from .gaps import mask_gaps
 from .layout import Layout
 from .plan import Plan, make_plan
@@ -28,7 +29,7 @@ Labels = dict[str, list[str]]
 def assemble(arrays: Arrays, layout: Layout, n_inputs: int | None = None) -> Iterator[Samples]:
     """The samples that a resolved layout describes, or queries for `n_inputs` other samples."""
     plan = make_plan(arrays, layout, n_inputs)
-    names = _sample_names(arrays, plan)
+    names, groups = _sample_names(arrays, plan), sample_groups(arrays, plan)
     has_walls = bool(layout.walls) and not n_inputs
     step = max(CHUNK_ELEMENTS // plan.sample_size, 1)
     for start in range(0, plan.count, step):
@@ -41,10 +42,12 @@ def assemble(arrays: Arrays, layout: Layout, n_inputs: int | None = None) -> Ite
                 samples = mask_gaps(samples)
             check_values(samples, labels, first=start, advice=_ADVICE)
         samples = _placed(samples, layout, elsewhere=torch.nan)
-        if layout.places and has_walls and not layout.targets and is_wall_alone(arrays):
+        if has_walls and not layout.targets and is_wall_alone(arrays):
+            samples = replace(samples, is_wall=True)
+        if layout.places and samples.is_wall:
             samples = samples.updated(on_wall=torch.ones_like(samples.tensors["on_wall"]))
 
-        if names is None and not plan.has_own_times and not has_walls:
+        if not (names or groups) and not plan.has_own_times and not has_walls:
             yield samples
             continue
         for index, row in enumerate(range(rows.start, rows.stop)):
@@ -52,7 +55,8 @@ def assemble(arrays: Arrays, layout: Layout, n_inputs: int | None = None) -> Ite
             pos = sample.tensors["pos"][0].numpy() if has_walls else None
             wall = read_wall(arrays, layout, row, pos) if has_walls else None
             own_name = names[row] if names else name
-            yield replace(sample, name=own_name, times=plan.times_of(row), wall=wall)
+            sample = replace(sample, name=own_name, group=groups[row] if groups else "")
+            yield replace(sample, times=plan.times_of(row), wall=wall)
 
 
 def read_rows(plan: Plan, rows: slice) -> tuple[Samples, Labels]:
@@ -79,6 +83,10 @@ def read_rows(plan: Plan, rows: slice) -> tuple[Samples, Labels]:
         for part, piece in zip(parts, pieces, strict=True):
             has_channels = piece.ndim > 2 or name == "params"
             labels[name] += [part.name] * (piece.shape[-1] if has_channels else 1)
+    if "numbers" in tensors:  # each is learnt as a field that is the same at all points
+        numbers = tensors.pop("numbers")[:, None].expand(-1, math.prod(plan.shape), -1)
+        tensors["y"] = torch.cat([tensors.get("y", numbers[..., :0]), numbers], dim=-1)
+        labels["y"] = labels.get("y", []) + labels["numbers"]
     samples = Samples(
         tensors,
         fields=dict(Counter(labels.get("y", ()))),
@@ -112,6 +120,24 @@ def _is_plainly_valid(samples: Samples) -> bool:
     if "weights" in values and not values["weights"].min() > 0:
         return False
     return all(np.isfinite(array).all() for array in values.values())
+
+
+def sample_groups(arrays: Arrays, plan: Plan) -> list[str] | None:
+    """Each sample's, from the column or array `data.groups`; None if the source lacks that."""
+    name = str(plan.layout.groups or "")
+    sources = arrays.row, arrays
+    found = [own[spelled] for own in sources if name and (spelled := spelling(name, own))]
+    if not found:
+        return None
+    if math.prod(found[0].shape) not in (1, plan.count):
+        raise ValueError(
+            f"data.groups: expected a label for each of {plan.count} samples in {name}, "
+            f"got the shape {(*found[0].shape,)}"
+        )
+    labels = np.broadcast_to(np.ravel(found[0][...]), plan.count)
+    if labels.dtype.kind in "iu":  # as a table gives them
+        labels = labels.astype(float)
+    return ["" if label == "nan" else label for label in labels.astype(str).tolist()]
 
 
 def _sample_names(arrays: Arrays, plan: Plan) -> list[str] | None:

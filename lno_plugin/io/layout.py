@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from ..data.places import VOLUME, WALL
 from . import placement
-from .arrays import TIME, TIME_DIMENSIONS, Arrays, dimensions
+from .arrays import TIME, TIME_DIMENSIONS, Arrays, dimensions, spelling
 from .coordinates import directions
 
 # Each option that names arrays, and the name that it takes by default.
@@ -69,6 +69,9 @@ class Layout:
     mirrors: list[list[Any]] | None = None
     vectors: list[Any] | str | None = None
     odd: Names = None
+    numbers: Names = None
+    groups: str | None = None
+    measured: Names = None
 
     def __post_init__(self) -> None:
         for option, kind in {"grid_dim": int, "endpoint": bool, "cells": bool}.items():
@@ -106,7 +109,8 @@ class Layout:
     @property
     def fields(self) -> list[str]:
         """All arrays that have a value at each point of each sample."""
-        return self.names("targets") + self.observed + self.names("query_features")
+        targets = [name for name in self.names("targets") if name not in self.names("numbers")]
+        return targets + self.observed + self.names("query_features")
 
     @property
     def coordinates(self) -> list[str]:
@@ -155,6 +159,9 @@ class Layout:
         is_declined = "mask" in located and "mask" not in roles["mask"] + roles["inputs"]
         if not roles["mask"] and (is_declined or self.mask is False):
             roles["mask"] = False
+        if self.numbers is None:
+            targets = [] if roles["query"] else roles["targets"]
+            roles["numbers"] = [name for name in targets if _is_a_number(name, located, arrays)]
         return replace(layout, **roles)
 
     def adapt(self, arrays: Arrays) -> Layout:
@@ -204,6 +211,20 @@ class Layout:
         if arrays["pos"].shape[-1] <= max(order):  # the unused directions are left out
             order = [sorted(order).index(index) for index in order]
         return [f"pos:{index}" for index in order]
+
+
+def _is_a_number(name: str, located: Arrays, source: Arrays) -> bool:
+    """Whether a target is one number for each sample: in their table, or in an array."""
+    if (found := located.find(name)) is None:
+        return spelling(name, source.row) is not None
+    shape = tuple(located[found].shape)
+    if source.single:
+        return math.prod(shape) == 1
+    if len(shape) < 1 or shape[1:] not in ((), (1,)) or "pos" not in located:
+        return False
+    points = located["pos"].shape[:-1] or located["pos"].shape
+    has_others = any(a.shape[:1] == shape[:1] for n, a in located.items() if n != found)
+    return has_others and shape[0] not in (*points[-1:], math.prod(points))
 
 
 def _is_positive(value: Any) -> bool:

@@ -32,6 +32,11 @@ def check_output(path: Path, overwrite: bool, option: str = "output") -> None:
     check_writable(path, overwrite, option)
 
 
+def check_mesh_output(path: Path, overwrite: bool, option: str) -> None:
+    by_suffix(dict.fromkeys(MESH_SUFFIXES), path)
+    check_output(path, overwrite, option)
+
+
 def check_writable(path: Path, overwrite: bool, option: str) -> None:
     if path.is_dir():
         raise IsADirectoryError(f"{option}: expected a file's name, but {path} is a folder")
@@ -64,6 +69,15 @@ def write_outputs(
         check_free(file, overwrite)
     _write_meshes(path, files, layout)
     return list(files)
+
+
+def write_wall(path: Path, points: Tensor, facets: Tensor, fields: Mapping[str, Tensor]) -> None:
+    """Triangles or segments, with fields at their points, as a mesh file."""
+    from .formats.meshes.writing import build_mesh, write_mesh
+
+    with replacing(path) as partial:
+        mesh = build_mesh(points.numpy(), facets.numpy())
+        write_mesh(partial, mesh, {name: values.numpy() for name, values in fields.items()})
 
 
 def mesh_of(file: str, layout: Layout) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from ..data.places import VOLUME, WALL
@@ -87,8 +88,9 @@ def on_mesh(mesh: Mesh, layout: Layout) -> tuple[Arrays, Arrays]:
         observed = sorted({*answered, *_holding_any(mesh, elsewhere)})
         observed_cells = _inputs_are_on_cells(mesh, inputs, cells)
 
+    measures = _measures(mesh, answered, layout)
     if (observed, observed_cells) == (answered, cells):
-        both = mesh.select(answered, cells, steps).arrays(inputs + features)
+        both = mesh.select(answered, cells, steps).arrays(inputs + features, measures)
         both.update(_patch_means(mesh, layout))
         return both, both
     for name in set(inputs).intersection(layout.names("targets")):
@@ -98,7 +100,16 @@ def on_mesh(mesh: Mesh, layout: Layout) -> tuple[Arrays, Arrays]:
         )
     at_inputs = mesh.select(observed, observed_cells, steps).arrays(inputs)
     at_inputs.update(_patch_means(mesh, layout))
-    return at_inputs, mesh.select(answered, cells, steps).arrays(features)
+    return at_inputs, mesh.select(answered, cells, steps).arrays(features, measures)
+
+
+def _measures(mesh: Mesh, answered: list[int], layout: Layout) -> dict[str, Any]:
+    """How to work out the arrays that quantities need."""
+    if not layout.measured or not all(mesh.blocks[index].dimension for index in answered):
+        return {}
+    from .formats.meshes.measures import cell_normals, cell_sizes
+
+    return {f.__name__: partial(f, mesh, answered, layout) for f in (cell_sizes, cell_normals)}
 
 
 def _patch_means(mesh: Mesh, layout: Layout) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple, TypeVar
 
@@ -48,6 +49,9 @@ class Plan:
 
     def __init__(self, arrays: Arrays, layout: Layout, single: bool, n_inputs: int | None) -> None:
         self.layout, self.single, self._n_inputs = layout, single, n_inputs
+        numbers = [name for name in layout.names("targets") if name in layout.names("numbers")]
+        targets = [name for name in layout.names("targets") if name not in numbers]
+        layout = self._at_points = replace(layout, targets=targets)
         self.parts: dict[str, list[Part]] = {}
         self.frames: int | None = None
         self.fields: list[View] = []
@@ -62,6 +66,8 @@ class Plan:
 
         for view in at_inputs.views("params"):
             self._add("params", parts.of_parameter(view, observed))
+        for name in numbers:
+            self._add("numbers", parts.of_parameter(at_inputs.view("params", name), observed))
         if n_inputs:
             self.shape = self._add_points(_OUTPUT_POINTS, at_outputs)
         elif layout.query or answered is not observed:
@@ -99,7 +105,7 @@ class Plan:
 
     def _add_points(self, roles: PointSet, viewer: Viewer) -> Shape:
         """Adds the arrays at one set of points, each with a single axis for these."""
-        layout = self.layout
+        layout = self._at_points
         named = [(role, name) for role in roles.fields for name in layout.names(role)]
         targets = viewer.views("targets") if "targets" in roles.fields else []
 
@@ -132,10 +138,14 @@ class Plan:
         if layout.places and "targets" in roles.fields and "on_wall" in viewer.arrays:
             view = viewer.view("query_mask", "on_wall")
             self._add("on_wall", parts.of_mask_or_weights(view, points.shape, "on_wall"))
+        if layout.measured and "targets" in roles.fields and not self._n_inputs:
+            for name in viewer.arrays.keys() & {"cell_sizes", "cell_normals"}:
+                view = viewer.view("query_features", name, once=True)
+                self._add(name, parts.of_field(view, points.shape, name))
         return points.shape
 
     def _positions(self, roles: PointSet, viewer: Viewer, fields: list[View]) -> Positions:
-        layout = self.layout
+        layout = self._at_points
         # A mesh's answered points are its `pos` too.
         role = roles.pos if layout.names(roles.pos) else "pos"
         if not layout.names(role):
@@ -218,6 +228,10 @@ def _check_roles(located: Arrays, layout: Layout, arrays: Arrays) -> None:
                 f"{name}: expected a parameter or a target, got both; a parameter of that name "
                 "has to come from data.table"
             )
+    if layout.time_axis is not None and layout.targets and layout.numbers:
+        raise ValueError(
+            f"{layout.names('numbers')[0]}: expected task=steady for a number as target"
+        )
     if located.time_column and layout.fields and layout.time_axis is None:
         raise ValueError(
             f"expected each point once, got them at {len(located['time'])} times in the column "

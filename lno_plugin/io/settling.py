@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ..data.samples import Samples
 from .arrays import Arrays, dimensions
-from .assembly import CHUNK_ELEMENTS, read_rows
+from .assembly import CHUNK_ELEMENTS, read_rows, sample_groups
 from .gaps import gaps_in
 from .layout import Layout
 from .parts import varies_in_time
@@ -33,13 +33,20 @@ def settle(arrays: Arrays, given: Layout) -> Layout:
         blocks = target_blocks(arrays.mesh, layout)
         layout = replace(given, cells=layout.cells, blocks=blocks, places=layout.places)
         layout = layout.resolve(arrays)
-    if unknown := (layout.places or {}).keys() - set(layout.names("targets")):
-        raise ValueError(f"data.places: expected names of targets, got {min(unknown)!r}")
+    for option, names in {
+        "places": layout.places or {},
+        "numbers": layout.names("numbers"),
+    }.items():
+        if unknown := set(names) - set(layout.names("targets")):
+            raise ValueError(f"data.{option}: expected names of targets, got {min(unknown)!r}")
     if layout.time_units is None and not arrays.mesh:
         for name in filter(None, map(arrays.find, layout.names("times"))):
             layout = replace(layout, time_units=units_of(arrays[name]))
 
     plan = make_plan(arrays, layout)
+    if layout.groups and sample_groups(arrays, plan) is None:
+        known = sorted({*arrays.row, *arrays})
+        raise ValueError(f"data.groups: expected a name among {known}, got {layout.groups!r}")
     if arrays.single is None and layout.sample_axis is None:
         if not plan.single:
             layout = replace(layout, sample_axis=0)
@@ -120,7 +127,7 @@ def _could_be_many(arrays: Arrays, one: Plan) -> bool:
     """Whether a file that fits as one sample fits as well, and as plausibly, as several."""
     with suppress(ValueError):
         many = Plan(arrays, one.layout, False, None)
-        if many.count == 1:
+        if many.count == 1 or not one.fields:
             return False
         if dimensions(one.fields[0].array):
             return one.fields[0].order[-1 - one.fields[0].is_timed] == 0

@@ -137,7 +137,7 @@ class Viewer:
         if in_row:
             raise ValueError(
                 f"expected {name!r} at each point for {role}, but it is a column of the table, "
-                "with one number for each sample; only data.params takes those"
+                "with one number for each sample; only data.params and data.targets take those"
             )
         known = sorted(name for name in self.arrays if not name.startswith("mesh_"))
         blocks = self._mesh.blocks if self._mesh else []

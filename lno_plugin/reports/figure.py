@@ -108,6 +108,7 @@ def draw_reconstruction(
 def answer_page(surrogate: Surrogate, answer: Samples, dpi: int) -> Page:
     """The fields `y` of a new input, at their last frame."""
     fields = _fields(answer, answer.y[0], [-1])
+    fields = {name: own for name, own in fields.items() if name in surrogate.description.fields}
     columns = {name: [column] for column, name in enumerate(fields)}
     views = _subject(surrogate, answer, dpi).views(np.hstack([*fields.values()]), columns)
     if not views:

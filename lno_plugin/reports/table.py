@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,7 @@ _BASELINES = {
     "last_frame": "last frame's",
     "recurrence": "recurrence's",
 }
+_AGREEMENT = ("r2", "rank_correlation")
 
 
 def format_metrics(metrics: dict[str, Any]) -> str:
@@ -38,7 +39,29 @@ def format_metrics(metrics: dict[str, Any]) -> str:
     if steps := metrics[main].get("per_step"):
         shown = [f"{i + 1}: {percent(steps[i])}" for i in evenly_to_the_last(len(steps), 10)]
         table += f"\n{main} error by step  {', '.join(shown)}"
-    return table
+    return "\n".join([table, *_trust_lines(metrics, main), *_quantity_lines(metrics)])
+
+
+def _trust_lines(metrics: dict[str, Any], main: str) -> Iterator[str]:
+    if folds := metrics.get("folds"):
+        each = ", ".join(map(percent, folds["each"]))
+        yield f"cross-validated error of single members  {percent(folds['rel_l2'])} ({each})"
+    fields = metrics[main]["fields"].items()
+    if held := [f"{percent(own['covered'])} of {name}" for name, own in fields if "covered" in own]:
+        yield f"{main} values within their intervals  {', '.join(held)}"
+    if strange := metrics[main].get("strange"):
+        yield f"{main} samples with a novelty above 1  {strange} of {metrics[main]['samples']}"
+
+
+def _quantity_lines(metrics: dict[str, Any]) -> list[str]:
+    rows = [("split", "quantity", "median error", "max error", "R²", "rank correlation", "covered")]
+    for split, scores in metrics.items():
+        for name, own in scores.get("quantities", {}).items():
+            r2, ranks = ("undefined" if own[k] is None else f"{own[k]:.4f}" for k in _AGREEMENT)
+            covered = percent(own["covered"]) if "covered" in own else ""
+            errors = percent(own["median_rel_error"]), f"{own['max_error']:.3g}"
+            rows.append((split, name, *errors, r2, ranks, covered))
+    return ["", align(rows, "<<")] if rows[1:] else []
 
 
 def format_error(metrics: dict[str, Any]) -> str:
@@ -86,7 +109,16 @@ def _inversion_cells(line: dict[str, Any], norm: str) -> dict[str, str]:
 
 def write_csv(path: Path, table: pd.DataFrame) -> None:
     with replacing(path) as partial:
-        write_table(partial, {name: np.array(column.tolist()) for name, column in table.items()})
+        write_table(partial, {name: _cells_of(column) for name, column in table.items()})
+
+
+def _cells_of(column: pd.Series) -> Any:
+    """Integers with gaps stay integers."""
+    return (
+        column.to_numpy(object, na_value=None)
+        if column.dtype == "Int64"
+        else np.array(column.tolist())
+    )
 
 
 def align(rows: Sequence[Sequence[Any]], sides: str = "<") -> str:

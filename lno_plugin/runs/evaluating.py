@@ -13,11 +13,13 @@ from ..datasets.holdout import HoldOut
 from ..datasets.identity import digest
 from ..datasets.splits import Uses, divide
 from ..evaluation.fields import compared
-from ..evaluation.scoring import Metrics, check_fit, main_split, score
+from ..evaluation.scoring import Metrics, check_fit, main_split
+from ..inference.assessment import Assessor
 from ..io.outputs import check_output, write_outputs
 from ..reports.pictures.files import check_picture
 from ..support.atomic import write_json
 from ..training.settings import choose_device
+from .judging import judge
 from .run import AnyRun, Run, as_run
 
 
@@ -29,6 +31,7 @@ def evaluate(
     output: str | PathLike[str] | None = None,
     fields: str | PathLike[str] | None = None,
     picture: str | PathLike[str] | None = None,
+    parity: str | PathLike[str] | None = None,
     overwrite: bool = False,
     device: str = "auto",
     **options: Any,
@@ -44,16 +47,21 @@ def evaluate(
         output: A new JSON file for the errors.
         fields: A file, as for `predict`, with each test sample's truth, prediction and error.
         picture: A .png, .pdf or .svg file for a picture of the worst test sample.
+        parity: Likewise, for each quantity's prediction against its true value.
         **options: Changes to the data, such as `resolution=85`.
     """
-    path, written, drawn = (Path(p).expanduser() if p else None for p in (output, fields, picture))
+    path, written, drawn, plotted = (
+        Path(p).expanduser() if p else None for p in (output, fields, picture, parity)
+    )
     if path and path.exists() and not overwrite:
         raise FileExistsError(f"output: expected a new file, but {path} exists")
     if written:
         check_output(written, overwrite, "fields")
-    if drawn:
-        check_picture(drawn, overwrite)
+    for each in filter(None, (drawn, plotted)):
+        check_picture(each, overwrite)
     run = as_run(run)
+    if plotted and not run.model.description.gauge:
+        raise ValueError("parity: expected a run that was trained with quantities=")
     surrogate = deepcopy(run.model).to(choose_device(device))
     if pattern:
         surrogate.task = surrogate.task.with_pattern(pattern)
@@ -64,16 +72,23 @@ def evaluate(
 
     samples = _samples(run, data.changed(options).filled(surrogate.description.layout.inherited()))
     check_fit(surrogate, samples)
-    metrics, errors = score(surrogate, run.mean, samples)
+    assessor = Assessor(surrogate, run.trust)
+    samples = {name: assessor.gauge.attach_all(own) for name, own in samples.items()}
+    metrics, errors = judge(assessor, run.mean, samples)
     split = main_split(samples)
+    rows = errors[errors["split"] == split]
     if written:
         layout = surrogate.description.layout
         write_outputs(written, compared(surrogate, samples[split]), layout, overwrite)
     if drawn:
         from ..reports.figure import draw_comparison, ranked_case  # matplotlib is slow to import
 
-        each = errors[split].per_sample.numpy()
+        each = rows["rel_l2"].to_numpy()
         draw_comparison(ranked_case(surrogate, samples[split], each, "worst"), drawn)
+    if plotted:
+        from ..reports.parity import draw_parity
+
+        draw_parity(rows, metrics[split]["quantities"], split, plotted)
     if path:
         write_json(path, metrics)
     return metrics

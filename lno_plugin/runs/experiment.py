@@ -9,6 +9,9 @@ from torch import nn
 
 from .. import tasks
 from ..datasets.catalogue import Data, dataset
+from ..evaluation.quantities import parse_quantities, regions_of
+from ..inference.committee import FOLDS
+from ..inference.intervals import check_coverage
 from ..support import registry
 from ..support.plain import plain
 from ..support.presets import preset
@@ -23,6 +26,7 @@ from .run import Run, as_run
 # What a run that goes on from another takes over, unless it is told otherwise.
 _INHERITED_SETTINGS = ("loss", "recipe", "lr", "adamw_ratio")
 _SETTLED_BY_DEVICE = ("batch_size", "queries", "points", "lr", "weight_decay", "slow_every")
+_PLAIN = ("seed", "model_options", "quantities", "folds", "coverage")
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,9 @@ class Experiment:
     trainer: str = "plain"
     logger: str | None = None
     callbacks: Sequence[Callback] = ()
+    quantities: Mapping[str, Any] | None = None
+    folds: int | None = None
+    coverage: float = 0.9
 
     def __post_init__(self) -> None:
         if type(self.seed) is not int or self.seed < 0:
@@ -52,12 +59,28 @@ class Experiment:
                 f"model: expected a name, or an nn.Module without model_options; got {self.model!r}"
             )
         registry.find("trainer", self.trainer)
+        check_coverage(self.coverage)
+        if self.folds is not None and (type(self.folds) is not int or self.folds not in FOLDS):
+            raise ValueError(
+                f"folds: expected an integer from 2 to {FOLDS[-1]}, got {self.folds!r}"
+            )
+        if self.init and (self.folds or self.init.config.get("folds")):
+            raise ValueError("init: expected runs without folds; train those anew on all the data")
+        settings = self.settings
+        is_unusual = (
+            callable(settings.loss) or settings.parallel == "points" or settings.cuda_graphs
+        )
+        if is_unusual and any(q.weight for q in parse_quantities(self.quantities).values()):
+            raise ValueError(
+                "quantities: expected no weight beside a loss of one's own, train.parallel=points "
+                "or train.cuda_graphs"
+            )
 
     @classmethod
     def of(cls, data: Any = None, **keywords: Any) -> Self:
         """Sorts keywords into its own, those of `Settings`, and the options of the data."""
         own = _take(keywords, cls)
-        own |= {name: plain(own[name]) for name in ("seed", "model_options") if name in own}
+        own |= {name: plain(own[name]) for name in _PLAIN if name in own}
         if isinstance(own.get("task"), str):
             own["task"] = tasks.from_config({"name": own["task"]})
         settings = plain(_take(keywords, Settings))
@@ -70,12 +93,16 @@ class Experiment:
             _check_kept(earlier, own)
             own["task"] = earlier.model.task
             data = Data.from_config(earlier.config["data"]) if data is None else data
+            if own.get("quantities") is None:
+                own["quantities"] = earlier.config.get("quantities")
             settings = _inherited(earlier.config["train"]) | settings
         elif data is None:
             raise ValueError("expected data to train on, or a run to go on from as init")
 
         data = data if isinstance(data, Data) else dataset("files", train=data)
         data = data.changed(keywords)
+        if (quantities := parse_quantities(own.get("quantities"))) and data.name == "files":
+            data = dataset("files", **data.options | {"measured": regions_of(quantities)})
         if own.get("init"):
             data = data.filled(earlier.model.description.layout.inherited())
         if isinstance(own.get("model"), nn.Module):  # it was built for the data's own channels

@@ -24,11 +24,12 @@ CHECKPOINT = "checkpoint.safetensors"
 HISTORY = "history.csv"
 ERRORS = "errors.csv"
 FIGURE = "prediction.png"
+PARITY = "parity.png"
 LOGS = "tensorboard"
 METRICS = "metrics.json"  # written last, so it marks a finished run
 # These tell the two kinds of folders of runs apart.
 COMPARISON, INVERSION = "comparison.csv", "ensemble.json"
-_FREE = ("out", "logger", "train.checkpoint_seconds")  # they change nothing in the result
+_FREE = ("out", "logger", "coverage", "train.checkpoint_seconds")  # they change no weight
 # An unfinished run may carry on with other hardware.
 _OF_THE_HARDWARE = ("train.device", "train.precision", "train.compile", "train.cuda_graphs")
 _LOCK = ".lock"
@@ -120,9 +121,10 @@ def claim_run(out: Out, config: Config, splits: Splits) -> Iterator[Path]:
             text = yaml.safe_dump(config | {"out": str(folder)}, sort_keys=False)
             write_text(folder / CONFIG, text)
             yield folder
-            (folder / CHECKPOINT).unlink(missing_ok=True)
+            for checkpoint in _checkpoints(folder):
+                checkpoint.unlink()
         finally:
-            if is_new and not is_finished(folder) and not (folder / CHECKPOINT).exists():
+            if is_new and not is_finished(folder) and not _checkpoints(folder):
                 shutil.rmtree(folder / LOGS, ignore_errors=True)
                 for name in (CONFIG, SPLIT, SAMPLES, MEAN, ARRAYS, CELLS):
                     (folder / name).unlink(missing_ok=True)
@@ -197,6 +199,11 @@ def _lock(folder: Path, check: Callable[[Path], None]) -> FileLock:
         lock.release()
         raise
     return lock
+
+
+def _checkpoints(folder: Path) -> list[Path]:
+    """A run's own, or those of its folds."""
+    return [*folder.glob(CHECKPOINT), *folder.glob(f"fold-*/{CHECKPOINT}")]
 
 
 def _is_empty(folder: Path) -> bool:

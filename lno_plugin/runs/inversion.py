@@ -18,7 +18,7 @@ from ..evaluation.errors import Errors
 from ..evaluation.mean import TrainingMean
 from ..evaluation.scoring import Metrics, errors_of
 from ..inference.ensemble import CHAIN, Ensemble, best_weights
-from ..inference.intervals import Calibration, sensor_counts
+from ..inference.intervals import Calibration, check_coverage, sensor_counts
 from ..io.shared_mesh import shared_mesh
 from ..support.atomic import write_json
 from ..tasks import Predictor, Sensors
@@ -72,8 +72,7 @@ def invert(
     """
     if type(members) is not int or not 1 <= members <= 100:
         raise ValueError(f"members: expected an integer from 1 to 100, got {members!r}")
-    if not isinstance(coverage, float) or not 0 < coverage < 1:
-        raise ValueError(f"coverage: expected a share between 0 and 1, got {coverage!r}")
+    check_coverage(coverage)
     if two_stage not in ("auto", True, False):
         raise ValueError(f"two_stage: expected auto, true or false, got {two_stage!r}")
     runs = _experiments(data, Sensors.of(task or Sensors()), stages or {}, options)

@@ -21,6 +21,8 @@ from ..datasets.audit import rescaled_targets
 from ..datasets.memory import IN_MEMORY
 from ..datasets.splits import Uses, divide
 from ..datasets.summary import describe
+from ..evaluation.gauge import Gauge
+from ..evaluation.quantities import parse_quantities
 from ..evaluation.scoring import check_fit
 from ..io import Layout
 from ..io.shared_mesh import shared_mesh
@@ -60,6 +62,25 @@ class Plan(NamedTuple):
     @property
     def has_network(self) -> bool:
         return not isinstance(self.surrogate.model, NoNetwork)
+
+    def without(self, fold: list[int], seed: int) -> "Plan":
+        """That of a new model, which is validated on these training samples and not trained."""
+        train, task = self.splits.samples["train"], self.surrogate.task
+        rest = train.subset(sorted(set(range(len(train))) - set(fold)))
+        images = _with_mirror_images(rest, self.splits.layout)
+        mirrored = fitting.with_grid_weights(task.examples(images), self.surrogate)
+        torch.manual_seed(seed)
+        if isinstance(self.experiment.model, str):
+            surrogate = fitting.another(self.surrogate, mirrored)
+        else:
+            surrogate = deepcopy(self.surrogate)
+        return self._replace(
+            experiment=replace(self.experiment, seed=seed),
+            splits=replace(self.splits, samples={"train": rest, "val": train.subset(fold)}),
+            examples=mirrored.subset(range(len(mirrored) * len(rest) // len(images))),
+            mirrored=mirrored,
+            surrogate=surrogate,
+        )
 
     def job(self, callbacks: Sequence[Callback] = ()) -> Job:
         steps_per_epoch = math.ceil(len(self.examples) / self.settings.batch_size)
@@ -105,6 +126,19 @@ def prepare(experiment: Experiment, splits: Splits | None = None) -> Plan:
     else:
         task = experiment.task.resolve(images)
         task = task if answers_anywhere else task.at_own_points()
+    quantities = parse_quantities(experiment.quantities)
+    view = getattr(task, "shape_view", None) if answers_anywhere else None
+    if (quantities or splits.layout.numbers) and not isinstance(task, tasks.Steady):
+        raise ValueError(
+            f"expected task=steady for quantities, and for numbers as targets; got task={task.name}"
+        )
+    gauge = Gauge.fit(quantities, train, splits.layout, view)
+    if gauge.quantities:
+        splits = replace(
+            splits, samples={n: gauge.attach_all(d) for n, d in splits.samples.items()}
+        )
+        train = splits.samples["train"]
+        images = _with_mirror_images(train, splits.layout)
     mirrored = task.examples(images)
     originals = range(len(mirrored) * len(train) // len(images))
     if earlier:
@@ -113,6 +147,12 @@ def prepare(experiment: Experiment, splits: Splits | None = None) -> Plan:
         options = _model_options(experiment, task, mirrored.subset(originals))
         layout = _needed(splits.layout, task, answers_anywhere)
         surrogate = fitting.start(mirrored, experiment.model, options, task, layout, settings.logs)
+    surrogate.description = replace(
+        surrogate.description,
+        gauge=gauge.as_plain(),
+        layout=replace(surrogate.description.layout, measured=gauge.regions or None),
+        parameters=train.item(0).parameters,
+    )
     check_fit(surrogate, splits.samples | {"train": train.subset([0])})
     surrogate.mesh = shared_mesh(train)
     mirrored = fitting.with_grid_weights(mirrored, surrogate)
@@ -185,6 +225,9 @@ def _config(
         "task": {"name": experiment.task.name} | experiment.task.options,
         "train": vars(settings) | {"loss": loss_name},
         "init": earlier and (earlier.folder.absolute() if earlier.folder else IN_MEMORY),
+        "quantities": experiment.quantities,
+        "folds": experiment.folds,
+        "coverage": experiment.coverage,
         "seed": experiment.seed,
         "trainer": experiment.trainer,
         "logger": experiment.logger,

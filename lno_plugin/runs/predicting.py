@@ -1,22 +1,28 @@
 """`predict` and `export`: from a run to files."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from copy import deepcopy
-from itertools import tee
+from itertools import islice, tee
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from ..data import Samples
+from ..data import Dataset, Samples
+from ..inference.assessment import Assessor, read_trust
 from ..inference.ensemble import Ensemble
 from ..inference.loading import load
-from ..inference.prediction import answer
-from ..inference.reconstruction import Reconstructor
+from ..inference.prediction import answer, read_request, with_numbers
+from ..inference.reconstruction import Reconstruction, Reconstructor
 from ..io.outputs import check_output, write_outputs
 from ..reports.pictures.files import check_picture
+from ..reports.summary import check_summary, names_of, summarise, warn_of
+from ..reports.table import write_csv
 from ..support.atomic import check_free
+from ..support.lazy import pd
 from ..support.plain import plain
 from ..surrogate import Surrogate, exporting
 from ..training.settings import choose_device
@@ -26,18 +32,25 @@ AnyPath = str | PathLike[str]
 
 
 class Prediction(NamedTuple):
-    """What `predict` wrote. Each of `answers` has its fields as `y`."""
+    """What `predict` wrote. Each of `answers` has its fields as `y`.
+
+    `summary` is the table of `summary=`. It is None only where a run without quantities was asked
+    for nothing but an `output`.
+    """
 
     files: list[Path]
     answers: list[Samples]
     picture: Path | None = None
+    summary: pd.DataFrame | None = None
 
 
 def predict(
     run: AnyRun,
     input: AnyPath,
-    output: AnyPath,
+    output: AnyPath | None = None,
     *,
+    summary: AnyPath | None = None,
+    rank: int | None = None,
     table: AnyPath | None = None,
     query: AnyPath | None = None,
     grid: Sequence[int] | None = None,
@@ -54,7 +67,10 @@ def predict(
         run: A run, its folder, or a folder of `invert`.
         input: A file, folder or pattern, with the arrays named as in training; for a `Sensors`
             task, a table of coordinates and readings.
-        output: Its suffix sets the format.
+        output: For the fields. Its suffix sets the format.
+        summary: A .csv file with a row for each case: its name, its parameters, each quantity with
+            its interval, and its novelty.
+        rank: Numbers so many cases in that summary, by what simulating them would teach.
         table: The parameters of each input file, as in training.
         query: A mesh, table or arrays to answer at; by default the input's own points.
         grid: Or the sides of a regular grid over the training domain.
@@ -63,30 +79,45 @@ def predict(
     """
     if query and grid is not None:
         raise ValueError("expected query= or grid=, got both")
-    source, target = _path(input), _path(output)
-    rows, points, drawn = (_path(path) if path else None for path in (table, query, picture))
-    check_output(target, overwrite)
+    if rank is not None and (type(rank) is not int or rank < 1):
+        raise ValueError(f"rank: expected the number of cases to choose, got {rank!r}")
+    target, summed, rows, points, drawn = (
+        _path(path) if path else None for path in (output, summary, table, query, picture)
+    )
+    if target:
+        check_output(target, overwrite)
+    if summed:
+        check_summary(summed, overwrite, "summary")
+        if target and target.resolve() == summed.resolve():
+            raise ValueError(f"expected different files for output and summary, got {target}")
     if drawn:
         check_picture(drawn, overwrite)
-    with _opened(run) as (model, folder):
-        model.to(choose_device(device))
-        surrogate = model.first if isinstance(model, Ensemble) else model
+    with opened(run, device) as (model, folder, assessor):
+        surrogate = assessor.model
         if steps is not None:
             surrogate.task = surrogate.task.with_steps(steps)
         if surrogate.task.from_readings:
             reconstructor = Reconstructor(model, folder)
-            return _reconstruct(
-                reconstructor, source, points, plain(grid), target, drawn, overwrite
-            )
-        # The writer sees each answer as it comes, and so notices existing files early.
-        coming, kept = tee(answer(surrogate, folder, source, rows, points, plain(grid)))
-        files = write_outputs(target, coming, surrogate.description.layout, overwrite)
-        answers = list(kept)
-        if drawn:
-            from ..reports.figure import draw_answer  # matplotlib is slow to import
+            results = reconstructor.answer(_path(input), points, plain(grid))
+            given = [result.case for result in results]
+        else:
+            request = read_request(surrogate, folder, _path(input), rows, points, plain(grid))
+            given = list(request.given)
+        assessment = assessor(Dataset.of(given))
+        warn_of(names_of(given), assessment)
+        overview = None
+        if summed or rank or assessment.quantities or not target:
+            chosen = assessor.most_instructive(Dataset.of(given), rank) if rank else []
+            overview = summarise(given, assessment, chosen)
 
-            draw_answer(surrogate, answers[0], drawn)
-        return Prediction(files, answers, drawn)
+        if surrogate.task.from_readings:
+            written = _write_reconstructions(reconstructor, results, target, drawn, overwrite)
+        else:
+            answers = with_numbers(answer(surrogate, request.asked), surrogate, assessment)
+            written = _write_answers(surrogate, answers, target, drawn, overwrite)
+    if summed:
+        write_csv(summed, overview)
+    return written._replace(summary=overview)
 
 
 def export(
@@ -106,36 +137,58 @@ def export(
 
 
 @contextmanager
-def _opened(run: AnyRun) -> Iterator[tuple[Surrogate | Ensemble, Path]]:
-    """A model that may be changed, and a folder with its mesh."""
-    if not isinstance(run, Run):
-        yield load(run), _path(run)
-    elif run.folder:
-        yield deepcopy(run.model), run.folder
-    else:
-        with TemporaryDirectory() as folder:
-            run.write_start(Path(folder))
-            yield deepcopy(run.model), Path(folder)
+def opened(run: AnyRun, device: str) -> Iterator[tuple[Surrogate | Ensemble, Path, Assessor]]:
+    """A model that may be changed, a folder with its mesh, and its assessor."""
+    with ExitStack() as stack:
+        model: Surrogate | Ensemble
+        if not isinstance(run, Run):
+            model, folder = load(run), _path(run)
+            trust = read_trust(folder / "direct" if isinstance(model, Ensemble) else folder)
+        elif run.folder:
+            model, folder, trust = deepcopy(run.model), run.folder, run.trust
+        else:
+            folder = Path(stack.enter_context(TemporaryDirectory()))
+            run.write_start(folder)
+            model, trust = deepcopy(run.model), run.trust
+        model.to(choose_device(device))
+        yield model, folder, Assessor(model.first if isinstance(model, Ensemble) else model, trust)
 
 
-def _reconstruct(
+def _write_answers(
+    surrogate: Surrogate,
+    answers: Iterator[Samples],
+    output: Path | None,
+    picture: Path | None,
+    overwrite: bool,
+) -> Prediction:
+    """Without an output, only as many are worked out as the picture needs."""
+    # The writer sees each answer as it comes, and so notices existing files early.
+    coming, kept = tee(answers if output else islice(answers, int(bool(picture))))
+    files = write_outputs(output, coming, surrogate.description.layout, overwrite) if output else []
+    written = Prediction(files, list(kept), picture)
+    if picture:
+        from ..reports.figure import draw_answer  # matplotlib is slow to import
+
+        draw_answer(surrogate, written.answers[0], picture)
+    return written
+
+
+def _write_reconstructions(
     reconstructor: Reconstructor,
-    source: Path,
-    query: Path | None,
-    grid: list[int] | None,
-    output: Path,
+    results: list[Reconstruction],
+    output: Path | None,
     picture: Path | None,
     overwrite: bool,
 ) -> Prediction:
     from ..reports.figure import draw_reconstruction  # matplotlib is slow to import
 
     surrogate = reconstructor.surrogate
-    if not picture and reconstructor.task.recover != "params":
+    if output and not picture and reconstructor.task.recover != "params":
         picture = output.with_suffix(".png")
         check_free(picture, overwrite)
-    results = reconstructor.answer(source, query, grid)
     answers, first = [result.output for result in results], results[0]
-    written = write_outputs(output, answers, surrogate.description.layout, overwrite)
+    layout = surrogate.description.layout
+    written = write_outputs(output, answers, layout, overwrite) if output else []
     if picture:
         draw_reconstruction(surrogate, first.case, first.completed, first.half_widths, picture)
     return Prediction(written, answers, picture)

@@ -8,19 +8,24 @@ import warnings
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
-from torch import nn
+from torch import Tensor, nn
 
+from ..data import Dataset
 from ..datasets import Splits
 from ..datasets.splits import Uses
 from ..evaluation.mean import TrainingMean
 from ..evaluation.scoring import Metrics, main_split
+from ..inference.assessment import TRUST, Assessment, Assessor, read_trust
+from ..inference.loading import load_run, save_run
 from ..io.shared_mesh import save_shared_mesh
 from ..reports.table import write_csv
 from ..support.atomic import write_json, write_text
 from ..support.lazy import pd
-from ..surrogate import Surrogate, saving
+from ..support.tensor_files import write_tensors
+from ..surrogate import Surrogate
+from ..tasks import Steady
 from . import folder as files
 from .migration import recovered_uses
 
@@ -48,13 +53,15 @@ class Run:
     history: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(), repr=False)
     errors: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(), repr=False)
     folder: Path | None = None
+    trust: dict[str, Tensor] = field(default_factory=dict, repr=False)
 
     @classmethod
     def open(cls, folder: str | PathLike[str], model: nn.Module | None = None) -> Self:
         """The run in a folder. `model` is as for `load`."""
         path = Path(folder).expanduser()
-        config, surrogate = files.read_config(path), saving.load(path, model)
+        config, surrogate = files.read_config(path), load_run(path, model)
         run = cls(surrogate, config, TrainingMean.load(path / files.MEAN), folder=path)
+        run.trust = read_trust(path)
         if (path / files.SAMPLES).exists():
             by_use = json.loads((path / files.SAMPLES).read_bytes())
             run.uses = {sample: use for use, samples in by_use.items() for sample in samples}
@@ -79,6 +86,21 @@ class Run:
                 self.write_start(path)
                 self.write_end(path)
         self.folder = path
+
+    def assess(
+        self, x: Any = None, pos: Any = None, query: Any = None, **keywords: Any
+    ) -> Assessment:
+        """The quantities, their intervals and the novelty, for the arguments of a steady model.
+
+            found = run.assess(wall=points[triangles], params=[[30.0]])
+            found.quantities["drag"], found.low["drag"], found.high["drag"], found.novelty
+
+        A wall needs no queries. The quantities can be differentiated by every argument.
+        """
+        if not isinstance(self.model.task, Steady):
+            raise ValueError("assess: expected task=steady; for others, see predict(summary=...)")
+        samples = self.model.samples_of(x, pos, query, **keywords)
+        return Assessor(self.model, self.trust)(Dataset.of(samples))
 
     def uses_among(self, splits: Splits) -> Uses:
         """What the run has used samples for, so that they can be recognised in these splits."""
@@ -107,15 +129,20 @@ class Run:
 
     def write_end(self, folder: Path) -> None:
         from ..reports.figure import draw_case, ranked_case  # matplotlib is slow to import
+        from ..reports.parity import draw_parity
 
         assert self.splits
-        saving.save(self.model, folder)
+        save_run(self.model, folder)
+        write_tensors(folder / TRUST, self.trust)
         write_csv(folder / files.HISTORY, self.history)
         write_csv(folder / files.ERRORS, self.errors)
         split = main_split(self.metrics)
-        errors = self.errors["rel_l2"][self.errors["split"] == split]
-        shown = ranked_case(self.model, self.splits.samples[split], errors.to_numpy(), "median")
+        rows = self.errors[self.errors["split"] == split]
+        errors = rows["rel_l2"].to_numpy()
+        shown = ranked_case(self.model, self.splits.samples[split], errors, "median")
         draw_case(*shown, folder / files.FIGURE)
+        if scores := self.metrics[split].get("quantities"):
+            draw_parity(rows, scores, split, folder / files.PARITY)
         write_json(folder / files.METRICS, self.metrics)
 
 

@@ -7,17 +7,20 @@ from copy import deepcopy
 from functools import partial
 from pathlib import Path
 from time import perf_counter
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 import torch
 from torch import nn
 
+from ..datasets.folds import folds_of
 from ..evaluation.mean import TrainingMean
-from ..evaluation.scoring import by_sample, score
+from ..inference.assessment import Assessor
+from ..inference.calibrating import calibrate
+from ..inference.committee import Committee, folder_of
 from ..support import registry
 from ..support.interrupts import Interrupted
-from ..surrogate import saving
+from ..surrogate import Surrogate, saving
 from ..surrogate.kernel_stage import KernelStage
 from ..tasks import Task
 from ..training import kernel_stage
@@ -28,8 +31,15 @@ from ..training.progress import Callback
 from ..training.validation import Validation
 from . import folder as files
 from .experiment import Experiment
+from .judging import cross_scores, judge, quantity_errors
 from .plan import Plan, prepare
 from .run import AnyRun, Run
+
+
+class _Trained(NamedTuple):
+    model: Surrogate
+    history: pd.DataFrame
+    length: dict[str, float]
 
 
 def train(
@@ -43,6 +53,8 @@ def train(
     model_options: Mapping[str, Any] | None = None,
     task: Task | str | None = None,
     init: AnyRun | None = None,
+    quantities: Mapping[str, Any] | None = None,
+    folds: int | None = None,
     loss: str | Loss | None = None,
     callbacks: Sequence[Callback] = (),
     seed: int = 0,
@@ -65,6 +77,10 @@ def train(
         task: `Steady()` by default, `Rollout(...)`, `SpaceTime(...)`, `Sensors(...)`, or a name.
         init: A finished run, or its folder, to go on from: on `data`, or else on its own. Its
             model, task and scaling are kept, and the samples that it held out stay held out.
+        quantities: Numbers to read off the fields, by name, such as
+            {"drag": {"force": "x"}, "peak": {"max": "stress"}}; see docs/quantities.md.
+        folds: Cross-validates with so many models, each with the whole budget. The run answers
+            with their mean, and with intervals that hold a share `coverage=0.9` of true values.
         loss: "l2" by default; see `Settings`.
         callbacks: Each is called with a `Step` after every step.
         seed: For the initial weights and the order of the samples.
@@ -75,6 +91,7 @@ def train(
     """
     named = {"val": val, "test": test, "minutes": minutes, "epochs": epochs, "loss": loss}
     named |= {"model": model, "model_options": model_options, "task": task, "init": init}
+    named |= {"quantities": quantities, "folds": folds}
     options |= {name: value for name, value in named.items() if value is not None}
     experiment = Experiment.of(data, callbacks=callbacks, seed=seed, **options)
     if experiment.logger and out is None:
@@ -90,29 +107,67 @@ def execute(plan: Plan, out: files.Out | None) -> Run:
     """Trains, or carries on. Only the first rank writes, and only its run has metrics."""
     run = Run(plan.surrogate, plan.config, TrainingMean.fit(plan.examples), plan.splits, plan.uses)
     is_first, callbacks = plan.ranks.rank == 0, list(plan.experiment.callbacks)
+    folds = _folds(plan)
     with ExitStack() as stack:
         if out is not None and is_first:
             run.folder = stack.enter_context(files.claim_run(out, plan.config, plan.splits))
             run.write_start(run.folder)
             if logger := plan.experiment.logger:
                 callbacks.append(stack.enter_context(LOGGERS[logger](run.folder / files.LOGS)))
-        job = plan.job(callbacks)
         if out is not None:
             run.folder = Path(plan.ranks.from_first(str(run.folder)))
-            publish = partial(saving.save, plan.surrogate, run.folder)
-            job.keep_checkpoints(run.folder / files.CHECKPOINT, publish)
-        _fit(job, plan.experiment.trainer, run.folder if is_first else None)
-        if is_first:
-            _finish(run, plan, job)
+        if folds:
+            _cross_validate(run, plan, folds, callbacks)
+        else:
+            job = _trained(plan, callbacks, run.folder)
+            if is_first:
+                _finish(run, plan, [_completed(plan, job)])
     return run
 
 
 def train_once(plan: Plan, folder: Path) -> None:
     """Nothing is trained if `folder` holds the plan's finished run already."""
+    if plan.experiment.folds:
+        raise ValueError("folds: expected it for a single `lno train` only")
     if files.is_finished(folder):
         files.check_same(folder, plan.config, plan.splits)
     else:
         execute(plan, folder)
+
+
+def _folds(plan: Plan) -> list[list[int]]:
+    if not (count := plan.experiment.folds):
+        return []
+    if plan.ranks.count > 1:
+        raise ValueError("folds: expected one process, got those of torchrun")
+    if "val" not in plan.splits.samples:
+        raise ValueError("folds: expected validation samples to calibrate on, got data.val_size=0")
+    return folds_of(plan.splits.samples["train"], count, plan.splits.hold_out.split_seed)
+
+
+def _cross_validate(
+    run: Run, plan: Plan, folds: list[list[int]], callbacks: Sequence[Callback]
+) -> None:
+    """No member sees the validation samples, which can thus calibrate them all together."""
+    members, tables = [], []
+    for index, fold in enumerate(folds):
+        print(f"Fold {index + 1} of {len(folds)}", file=sys.stderr, flush=True)
+        own = plan.without(fold, plan.experiment.seed + index)
+        job = _trained(own, callbacks, run.folder and folder_of(run.folder, index))
+        members.append(_completed(own, job))
+        held_out = {f"fold-{index + 1}": own.splits.samples["val"]}
+        tables.append(judge(Assessor(members[-1].model, {}), run.mean, held_out)[1])
+    _finish(run, plan, members, pd.concat(tables, ignore_index=True))
+
+
+def _trained(plan: Plan, callbacks: Sequence[Callback], folder: Path | None) -> Job:
+    job = plan.job(callbacks)
+    if folder:
+        job.keep_checkpoints(
+            folder / files.CHECKPOINT, partial(saving.save, plan.surrogate, folder)
+        )
+    _fit(job, plan.experiment.trainer, folder if plan.ranks.rank == 0 else None)
+    return job
 
 
 def _fit(job: Job, trainer: str, folder: Path | None) -> None:
@@ -133,22 +188,40 @@ def _fit(job: Job, trainer: str, folder: Path | None) -> None:
         raise FloatingPointError(f"{error}. {folder} holds the best model so far") from None
 
 
-def _finish(run: Run, plan: Plan, job: Job) -> None:
+def _completed(plan: Plan, job: Job) -> _Trained:
     _keep_init_unless_better(plan, stage=None)  # a stage could hide that the network got worse
     stage_seconds = _add_kernel_stage(plan)
     if plan.experiment.init and plan.experiment.init.model.stage:
         _keep_init_unless_better(plan, plan.experiment.init.model.stage)
     # A copy, so that a module of the caller's own is not frozen under their hands.
-    run.model = deepcopy(plan.surrogate).requires_grad_(False)
-
-    samples = plan.splits.samples
-    held_out = {name: data for name, data in samples.items() if name != "train"}
-    run.metrics, errors = score(run.model, run.mean, held_out or samples)
-    run.errors, run.history = by_sample(errors, samples), pd.DataFrame(job.progress.history)
+    model = deepcopy(plan.surrogate).requires_grad_(False)
     last = job.progress.history[-1]
-    run.metrics["training"] = {key: last[key] for key in ("seconds", "epoch", "step")}
-    run.metrics["training"]["seconds"] += stage_seconds
-    run.metrics["training"]["parameters"] = sum(p.numel() for p in run.model.parameters())
+    length = {key: last[key] or 0 for key in ("seconds", "epoch", "step")}
+    length["seconds"] += stage_seconds
+    length["parameters"] = sum(p.numel() for p in model.parameters())
+    return _Trained(model, pd.DataFrame(job.progress.history), length)
+
+
+def _finish(
+    run: Run, plan: Plan, members: list[_Trained], crossed: pd.DataFrame | None = None
+) -> None:
+    """`crossed` has a row for each sample of a cross-validation."""
+    models, histories, lengths = zip(*members, strict=True)
+    run.model = Committee(models) if members[1:] else models[0]
+    samples, coverage = plan.splits.samples, plan.experiment.coverage
+    names = [*run.model.description.gauge.get("quantities", {})]
+    misses = None if crossed is None else quantity_errors(crossed, names)
+    run.trust = calibrate(run.model, samples["train"], samples.get("val"), coverage, misses)
+
+    held_out = {name: data for name, data in samples.items() if name != "train"}
+    run.metrics, run.errors = judge(Assessor(run.model, run.trust), run.mean, held_out or samples)
+    run.metrics["training"] = {key: sum(own[key] for own in lengths) for key in lengths[0]}
+    run.history = histories[0]
+    if crossed is not None:
+        run.metrics["folds"] = cross_scores(crossed, names)
+        run.errors = pd.concat([run.errors, crossed], ignore_index=True)
+        numbered = [own.assign(fold=number) for number, own in enumerate(histories, 1)]
+        run.history = pd.concat(numbered, ignore_index=True)
     run.model.cpu()
     if run.folder:
         run.write_end(run.folder)

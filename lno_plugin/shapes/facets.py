@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 MAX_PIECES = 2**24
+_LEAST_SHARE = 1e-12
 # A share of the thickness that no layer of a mesh's nodes lies at.
 _SLICE_AT = 2**0.5 - 1
 
@@ -48,13 +49,32 @@ def in_plane(facets: Tensor, axes: list[int]) -> Tensor:
 
 def wound_outwards(facets: Tensor) -> Tensor:
     """Either winding of a surface that goes round something; a sheet keeps its own."""
-    vectors, centres = area_vectors(facets), facets.mean(1)
+    way = facing(facets.mean(1), area_vectors(facets))
+    outwardness, is_closed = way[0], way[1:].norm() < 1e-4
+    return facets.flip(1) if outwardness < (0 if is_closed else -0.2) else facets
+
+
+def facing(centres: Tensor, vectors: Tensor) -> Tensor:
+    """Which way a surface with these area vectors faces: how much outwards, which is 1 for a sphere
+    and near 0 for a sheet, and then its mean normal, which is 0 if it is closed."""
     areas = vectors.norm(dim=1)
     offsets = centres - areas @ centres / areas.sum()
-    # 1 for a sphere, and near 0 for a sheet. A closed surface's area vectors cancel.
     outwardness = (offsets * vectors).sum() / (areas @ offsets.norm(dim=1))
-    is_closed = vectors.sum(0).norm() < 1e-4 * areas.sum()
-    return facets.flip(1) if outwardness < (0 if is_closed else -0.2) else facets
+    return torch.cat([outwardness[None], vectors.sum(0) / areas.sum()])
+
+
+def check_winding(facets: Tensor) -> None:
+    """Refuses segments that do not run head to tail, whose normals would be on either side."""
+    if facets.shape[1] == 2 and len(facets[:, 0].unique(dim=0)) < len(facets):
+        raise ValueError("wall: expected segments that all run the same way round, for a force")
+
+
+def onto_corners(vectors: Tensor, corners: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """Facets' areas and area vectors, shared out among their `corners`, which number the points."""
+    shares = vectors.repeat_interleave(corners.shape[1], dim=0) / corners.shape[1]
+    parts = torch.cat([shares.norm(dim=1, keepdim=True), shares], dim=1)
+    sums = parts.new_zeros(count, parts.shape[1]).index_add(0, corners.flatten(), parts)
+    return sums[:, 0], sums[:, 1:]
 
 
 def subdivided(facets: Tensor, longest: float, seen: Callable[[Tensor], Tensor]) -> Tensor:
@@ -77,21 +97,28 @@ def subdivided(facets: Tensor, longest: float, seen: Callable[[Tensor], Tensor])
     return torch.cat(done)
 
 
-def quadrature(facets: Tensor, size: float, seen: Callable[[Tensor], Tensor]) -> Quadrature:
+def quadrature(
+    facets: Tensor, normals: Tensor, size: float, seen: Callable[[Tensor], Tensor], shared: bool
+) -> Quadrature:
     """One point for the facets in each box of this size, where `seen` puts them.
 
-    It is their centroid, so it belongs to the shape and not to how that was cut into facets.
+    It is their centroid, so it belongs to the shape and not to how that was cut into facets. If
+    each facet is `shared` out among the boxes round it, nothing jumps when the wall moves.
     """
     placed = seen(facets)
-    areas = area_vectors(placed).norm(dim=1, keepdim=True)
-    boxes = (placed.detach().mean(1) / size).floor().long()
-    boxes -= boxes.amin(0)
+    areas, places = area_vectors(placed).norm(dim=1, keepdim=True), placed.mean(1) / size
+    boxes, beyond = places.detach().floor().long()[:, None], (places % 1)[:, None]
+    if shared:
+        corners = torch.cartesian_prod(*[torch.arange(2)] * facets.shape[2])
+        boxes = boxes + corners
+        areas = areas * beyond.where(corners == 1, 1 - beyond).prod(-1).clamp_min(_LEAST_SHARE)
+    boxes = boxes.flatten(0, 1) - boxes.amin((0, 1))
     numbers = boxes @ torch.tensor([1, *(boxes.amax(0)[:-1] + 1).cumprod(0)])
     occupied, owner = numbers.unique(return_inverse=True)
 
     def total(values: Tensor) -> Tensor:
-        return values.new_zeros(len(occupied), values.shape[1]).index_add(0, owner, values * areas)
+        parts = (values[:, None] * areas[..., None]).flatten(0, 1)
+        return values.new_zeros(len(occupied), values.shape[1]).index_add(0, owner, parts)
 
-    weights = total(torch.ones_like(areas))
-    normals = torch.nn.functional.normalize(area_vectors(facets), dim=1, eps=1e-300)
+    weights = total(facets.new_ones(len(facets), 1))
     return Quadrature(total(facets.mean(1)) / weights, weights[:, 0], total(normals) / weights)

@@ -63,6 +63,9 @@ class _Image:
         image = item.updated(
             **{n: _mapped(tensors[n], matrix) for n, matrix in self.channel_maps.items()}
         )
+        if "cell_normals" in tensors:
+            turn = _turn_of(self.turn, len(_AXES), "the normals")
+            image = image.updated(cell_normals=_mapped(tensors["cell_normals"], turn))
         if item.wall is not None:
             wall = self._move(torch.as_tensor(item.wall))
             image = replace(image, wall=(wall.flip(1) if self.is_flipped else wall).numpy())

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+from torch.utils.checkpoint import checkpoint
 
 from ..data.scaling import Scaler, varying_axes
 from .facets import Quadrature, area_vectors, in_plane, quadrature, subdivided, wound_outwards
@@ -23,9 +25,12 @@ _SHARES = 0.02, 0.06, 0.25
 _ON_THE_WALL = 0.1
 # A surface's normals are averaged over these multiples of the spacing.
 _SMOOTHING = 0.7, 1.6
+_SHARPNESS_WIDTH = 2.0  # in spacings
 _OUT_OF_REACH = 30.0  # in squared spacings; beyond it, weights would be subnormal and slow
 _POINTS_FITTED = 2048
+_FEW_FACETS = 2**12
 _PAIRS = 2**17
+_PAIRS_KEPT = 2**23  # for a derivative; more are worked out again
 
 
 @dataclass(frozen=True)
@@ -38,12 +43,15 @@ class ShapeView:
         lengths: The distances from the wall that the features resolve; none for fields that
             lie on the wall.
         stretch: For a far field.
+        is_smooth: Whether it takes more points, with which nothing jumps as the wall moves. A model
+            answers nearly the same, and its derivatives by the wall are far less noisy.
     """
 
     axes: list[int]
     spacing: float
     lengths: list[float]
     stretch: Stretch | None = None
+    is_smooth: bool = False
 
     @classmethod
     def fit(cls, walls: Sequence[Tensor], points: Sequence[Tensor]) -> Self:
@@ -73,7 +81,7 @@ class ShapeView:
     def from_plain(cls, fields: dict[str, Any]) -> Self:
         """From `dataclasses.asdict`."""
         stretch = Stretch(**fields["stretch"]) if fields["stretch"] else None
-        return cls(fields["axes"], fields["spacing"], fields["lengths"], stretch)
+        return replace(cls(**fields), stretch=stretch)
 
     def of(self, wall: Tensor) -> "Shape":
         """`wall` is (facets, corners, coordinates): segments or triangles."""
@@ -103,16 +111,27 @@ class Shape:
         self.view = view
         facets = facets if view.lengths else wound_outwards(facets)
         self.facets = subdivided(facets, view.spacing / 2, view.seen)
+        self.normals = F.normalize(area_vectors(self.facets), dim=1, eps=1e-300)
         self.nearest = Nearest(self.facets)
 
     def points(self) -> Quadrature:
         """The wall as weighted points. Where the fields lie off it, neither side is the outside,
         and `normals` holds the products of the normal's components, which have no sign."""
-        coarse = quadrature(self.facets, self.view.spacing, self.view.seen)
+        if self.view.is_smooth:
+            return self._merged(0.5, _products(self.normals) if self.view.lengths else self.normals)
+        coarse = self._merged(1, self.normals)
         if not self.view.lengths:
             return coarse
-        normals = F.normalize(area_vectors(self.facets), dim=1)[self.nearest(coarse.points)[1]]
-        return coarse._replace(normals=_products(normals))
+        return coarse._replace(normals=_products(self.normals[self.nearest(coarse.points)[1]]))
+
+    def sharpness(self) -> tuple[Tensor, Tensor]:
+        """The wall's points, and by how much its direction varies round each: 0 where it is flat,
+        and about a half at a right angle. The winding has no say."""
+        products = (self.normals[:, :, None] * self.normals[:, None]).flatten(1)
+        points, weights, products = self._merged(1, products)
+        placed = self.view.seen(points) / (_SHARPNESS_WIDTH * self.view.spacing)
+        near = weights * (-torch.cdist(placed, placed).square().clamp_max(_OUT_OF_REACH)).exp()
+        return points, 1 - (near @ products / near.sum(1, keepdim=True)).square().sum(1)
 
     def features(self, points: Tensor) -> Tensor:
         """(N, features) at points (N, coordinates). Each depends on its own position alone."""
@@ -129,11 +148,20 @@ class Shape:
 
     def _along_the_wall(self, points: Tensor) -> Tensor:
         feet, facets = self.nearest(points.double()[:, self.view.axes])
-        normals = F.normalize(area_vectors(self.facets), dim=1)[facets]
-        fine = quadrature(self.facets, self.view.spacing / 2, self.view.seen)
+        normals, fine = self.normals[facets], self._merged(0.5, self.normals)
         size = max(_PAIRS // len(fine.points), 1)
         parts = zip(feet.split(size), normals.split(size), strict=True)
-        return torch.cat([self._on_the_wall(*part, fine) for part in parts])
+        averaged: Any = self._on_the_wall
+        if feet.requires_grad and len(feet) * len(fine.points) > _PAIRS_KEPT:
+            averaged = partial(checkpoint, averaged, use_reentrant=False)
+        return torch.cat([averaged(*part, fine) for part in parts])
+
+    def _merged(self, spacings: float, normals: Tensor) -> Quadrature:
+        view = self.view
+        if view.is_smooth and len(self.facets) <= _FEW_FACETS:  # nothing is smoother than all
+            areas = area_vectors(view.seen(self.facets)).norm(dim=1)
+            return Quadrature(self.facets.mean(1), areas, normals)
+        return quadrature(self.facets, normals, spacings * view.spacing, view.seen, view.is_smooth)
 
     def _off_the_wall(self, points: Tensor) -> Tensor:
         """The distance on a log scale and fading, the nearest point, and the direction from it."""

@@ -1,5 +1,6 @@
 """Options as JSON and YAML can hold them."""
 
+import math
 import os
 from collections.abc import Mapping
 from typing import Any
@@ -14,3 +15,8 @@ def plain(value: Any) -> Any:
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     return value.tolist() if hasattr(value, "tolist") else value
+
+
+def is_number(value: Any) -> bool:
+    """Finite, and no truth value."""
+    return type(value) in (int, float) and math.isfinite(value)

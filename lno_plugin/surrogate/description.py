@@ -27,6 +27,8 @@ class Description:
         increments: In a rollout, each standardised channel's usual change in a step. The model
             then answers with the change, in this unit.
         time_scale: Where time is a coordinate, the length that a unit of it counts as.
+        parameters: The channels that each named parameter takes up.
+        gauge: The quantities, as the fields of a `Gauge`.
     """
 
     name: str
@@ -41,6 +43,8 @@ class Description:
     logs: dict[str, list[Any]] = field(default_factory=dict)
     increments: list[float] = field(default_factory=list)
     time_scale: float = 1.0
+    parameters: dict[str, int] = field(default_factory=dict)
+    gauge: dict[str, Any] = field(default_factory=dict)
 
     def build_model(self) -> nn.Module:
         """With new weights."""

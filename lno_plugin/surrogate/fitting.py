@@ -1,6 +1,7 @@
 """Fits a surrogate's sizes and scaling to its training examples."""
 
 import inspect
+from copy import deepcopy
 from dataclasses import replace
 from typing import Any
 
@@ -58,11 +59,19 @@ def start(
         surrogate = Surrogate(Description(_name_of(model), axes=axes, **described), model)
     for key, scaler in scalers.items():
         surrogate.scalers[key].load_state_dict(scaler.state_dict())
-    if isinstance(model, str) and hasattr(surrogate.model, "spread_tokens"):
-        surrogate.model.spread_tokens(surrogate.in_unit_box(_some_positions(examples)))
+    if isinstance(model, str):
+        _spread_tokens(surrogate, examples)
     if _may_weigh(surrogate, first) and surrogate.grid_weights(first).min() < 1:
         surrogate.description = replace(surrogate.description, weighs_grids=True)
     return surrogate
+
+
+def another(surrogate: Surrogate, examples: Dataset) -> Surrogate:
+    """An untrained surrogate of a registered model again, with its scaling but other weights."""
+    twin = deepcopy(surrogate).cpu()
+    twin.model = surrogate.description.build_model()
+    _spread_tokens(twin, examples)
+    return twin
 
 
 def with_grid_weights(examples: Dataset, surrogate: Surrogate) -> Dataset:
@@ -89,6 +98,11 @@ def extend(surrogate: Surrogate, examples: Dataset) -> Surrogate:
         raise ValueError(f"init: expected coordinate {min(unseen)} to be constant, as it was")
     surrogate.stage = None
     return surrogate.requires_grad_()
+
+
+def _spread_tokens(surrogate: Surrogate, examples: Dataset) -> None:
+    if hasattr(surrogate.model, "spread_tokens"):
+        surrogate.model.spread_tokens(surrogate.in_unit_box(_some_positions(examples)))
 
 
 def _may_weigh(surrogate: Surrogate, example: Samples) -> bool:

@@ -1,6 +1,7 @@
 """A model with its normalisation: the object that is trained, saved and loaded."""
 
 from collections.abc import Callable, Mapping
+from copy import deepcopy
 from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
@@ -9,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from .. import tasks
+from ..baselines import NoNetwork
 from ..data import Samples
 from ..data.checks import check_values
 from ..data.grids import trapezoid_weights
@@ -117,6 +119,28 @@ class Surrogate(nn.Module):
         # Several rows of parameters may share the one shape.
         return {name: t.expand(len(case), *t.shape[1:]) for name, t in case.tensors.items()}
 
+    def samples_of(
+        self, x: Any = None, pos: Any = None, query: Any = None, wall: Any = None, **keywords: Any
+    ) -> list[Samples]:
+        """The arguments of `forward` as a file would give them; a wall needs no queries here."""
+        given = {"x": x, "pos": pos, "query": query} | keywords
+        if not self.task.sees_walls:
+            if wall is not None:
+                raise ValueError("wall: expected none, as the run has not learnt from walls")
+            batch = self.batch_of(**self.inputs(**given)).to("cpu")
+        elif wall is None:
+            raise ValueError("expected wall=, as the run has learnt from its walls")
+        else:
+            cpu, is_wall = torch.device("cpu"), query is None and (x is not None or pos is None)
+            if pos is None:
+                given |= {"pos": torch.as_tensor(wall)[:, 0] if is_wall else query, "query": None}
+            batch = replace(_batch(given, cpu), wall=as_tensor(wall, cpu), is_wall=is_wall)
+            check_values(batch)
+            params = {"params": batch.tensors.get("params")}
+            check_shapes(self.description.channels, **params)
+        batch = replace(batch, parameters=self.description.parameters)
+        return [batch[index : index + 1] for index in range(len(batch))]
+
     def encode(self, x: Any, pos: Any, **keywords: Any) -> Tensor | Encoded:
         """All that `decode` needs to know of the samples."""
         batch = self.batch_of(x=x, pos=pos, **keywords)
@@ -188,6 +212,14 @@ class Surrogate(nn.Module):
         inputs = batch.updated(y=None).to(self.device)
         return self.unchecked(inputs).cpu().expand(len(batch), -1, -1)
 
+    def without_stage(self) -> "Surrogate | None":
+        """Its network alone; None unless it has both a network and a kernel stage."""
+        if self.stage is None or isinstance(self.model, NoNetwork):
+            return None
+        network = deepcopy(self)
+        network.stage = None
+        return network
+
     def check(self, batch: Samples) -> None:
         """Refuse a batch that does not fit the model, and warn of one that it has not learnt."""
         self._check_shapes(batch.inputs)
@@ -230,7 +262,7 @@ class Surrogate(nn.Module):
 
     def _scaled(self, batch: Samples) -> dict[str, Tensor]:
         weight = next(self.model.parameters())
-        scaled = batch.updated(y=None, on_wall=None, latest=None).tensors
+        scaled = {name: tensor for name, tensor in batch.inputs.items() if tensor is not None}
         if self.description.weighs_grids and "pos" in scaled and "weights" not in scaled:
             scaled["weights"] = self.grid_weights(batch)
         for name, tensor in scaled.items():

@@ -54,12 +54,14 @@ def load(folder: Path, module: nn.Module | None = None) -> Surrogate:
         surrogate.load_state_dict(weights)
     except (LookupError, TypeError, RuntimeError) as error:
         raise ValueError(f"{folder} holds a model that cannot be built: {error!r}") from error
-    surrogate.mesh = _read_mesh(folder / ARRAYS) if (folder / ARRAYS).exists() else {}
+    surrogate.mesh = read_mesh(folder)
     return surrogate.eval().requires_grad_(False)
 
 
-def _read_mesh(path: Path) -> dict[str, Tensor]:
-    """With one axis of points, as the model's calls take it."""
+def read_mesh(folder: Path) -> dict[str, Tensor]:
+    """With one axis of points, as the model's calls take it; empty if the run has none."""
+    if not (path := folder / ARRAYS).exists():
+        return {}
     with open_arrays(path) as arrays, reading(path):
         if "mask" in arrays or "query_mask" in arrays:  # a call brings its own points and mask
             return {}

@@ -65,6 +65,10 @@ class Steady(Task):
     def at_own_points(self) -> Self:
         return replace(self, asks_anywhere=False)
 
+    def smooth(self) -> Self:
+        """For a wall that moves: see `ShapeView.is_smooth`."""
+        return replace(self, view=self.view and self.view | {"is_smooth": True})
+
     def case(self, item: Samples) -> Samples:
         if item.times:
             raise ValueError(

@@ -19,7 +19,7 @@ from ..surrogate import Surrogate
 from . import budget, checkpoint
 from .batches import Batches
 from .compiling import CompiledSteps
-from .losses import LOSSES
+from .losses import criterion_of
 from .optimiser import WARM_UP, follow_the_cycle, make_optimiser, schedule
 from .own_loss import call_loss
 from .progress import Callback, Display, Progress, Record, Step
@@ -62,7 +62,8 @@ class Job:
         )
         self.budget = limit or budget.of(settings, steps_per_epoch=len(self.batches))
         self.progress = Progress()
-        self._criterion = LOSSES["l2" if callable(settings.loss) else settings.loss](surrogate)
+        named_loss = "l2" if callable(settings.loss) else settings.loss
+        self._criterion = criterion_of(named_loss, surrogate)
         self._peaks = [group["lr"] for group in self.optimiser.param_groups]
         self._parameters = list(surrogate.parameters())
         self._slow_parameters = getattr(surrogate.model, "slow_parameters", list)

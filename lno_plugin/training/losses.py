@@ -10,6 +10,7 @@ from ..baselines.inputs import GridFinder
 from ..data import Samples
 from ..data.scaling import Scaler
 from ..evaluation.errors import channels_of, count_entries, norms
+from ..evaluation.gauge import Gauge
 from ..surrogate import Surrogate
 from .ranks import Ranks
 
@@ -82,6 +83,14 @@ class H1Loss:
         truth = self.scalers["y"](batch.y)
         error = size(self.scalers["y"](prediction) - truth)
         return (error / size(truth).clamp_min(_SMALLEST * pos.shape[1] ** 0.5)).mean(1)
+
+
+def criterion_of(loss: str, surrogate: Surrogate) -> Criterion:
+    """The named loss on the fields, plus that on the quantities which have a weight."""
+    of_fields, gauge = LOSSES[loss](surrogate), Gauge.from_plain(surrogate.description.gauge)
+    if not any(quantity.weight for quantity in gauge.quantities.values()):
+        return of_fields
+    return lambda y, batch, ranks: of_fields(y, batch, ranks) + gauge.loss(y, batch)
 
 
 def _relative(surrogate: Surrogate, order: int) -> Criterion:

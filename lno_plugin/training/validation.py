@@ -13,7 +13,7 @@ from ..data import Dataset, Samples
 from ..evaluation.errors import Errors, mean_error
 from ..surrogate import Surrogate
 from .batches import Batches
-from .losses import LOSSES
+from .losses import criterion_of
 from .own_loss import call_loss
 from .ranks import Ranks
 from .settings import Settings
@@ -69,7 +69,7 @@ class Validation:
         """The `ranks` share out the samples, and each gets the score of all."""
         surrogate, loss, ranks = self.surrogate, self.settings.loss, ranks or Ranks()
         # Slopes need a grid, which a case need not be.
-        criterion = LOSSES["l2" if callable(loss) or loss == "h1" else loss](surrogate)
+        criterion = criterion_of("l2" if callable(loss) or loss == "h1" else loss, surrogate)
         was_training, losses, errors = surrogate.training, [], []
         own = ranks.part_of(self.cases)
         surrogate.eval()

@@ -63,8 +63,8 @@ def test_the_configs_hold_the_defaults_of_python():
         assert preset("task", name) == {"name": name} | registry.create("task", name).options
     assert preset("data", "files").items() >= (asdict(HoldOut()) | asdict(Layout())).items()
     assert compose("invert", []).items() <= lno_plugin.invert.__kwdefaults__.items()
-    for command, required in {"predict": ["input=a"], "export": []}.items():
-        config = compose(command, ["run=a", "output=a", *required])
+    for command, required in {"predict": ["input=a"], "export": ["output=a"]}.items():
+        config = compose(command, ["run=a", *required])
         parameters = inspect.signature(getattr(lno_plugin, command)).parameters.values()
         assert config == {p.name: "a" if p.default is p.empty else p.default for p in parameters}
 

@@ -119,11 +119,14 @@ class Selection:
             raise ValueError("expected the same cells at all times, got a mesh that is rebuilt")
         return [blocks[index] for index in self.indices]
 
-    def arrays(self, inputs: Collection[str] = ()) -> Arrays:
+    def arrays(
+        self, inputs: Collection[str] = (), more: dict[str, Callable[[], Any]] | None = None
+    ) -> Arrays:
         """The fields, `pos`, and from the cells `weights` and a surface's `normals`.
 
         A field is NaN in a block that lacks it. `inputs` are whole instead: they are averaged
-        from cells to points or back, and take their mean where they are not given.
+        from cells to points or back, and take their mean where they are not given. `more` makes
+        further arrays, if they are looked up.
         """
         last = self.blocks(-1)
         recipes: dict[str, Callable[[], Any]] = {
@@ -152,7 +155,7 @@ class Selection:
             recipes.setdefault("motion", self._motion)
         if self.steps and self.mesh.last_time is not None:
             recipes[TIME] = self._times
-        arrays = _OnDemand(recipes)
+        arrays = _OnDemand(recipes | (more or {}))
         arrays.valid, arrays.note = self._valid, self._in_words(last)
         return arrays
 

@@ -19,13 +19,14 @@ _WRITERS: dict[str, Any] = {
 }
 
 
-def build_mesh(pos: Any, triangles: Any = None) -> Any:
-    """From positions (points, d) or (*grid, d), with d up to 3."""
+def build_mesh(pos: Any, facets: Any = None) -> Any:
+    """From positions (points, d) or (*grid, d), with d up to 3, and any triangles or segments."""
     if pos.shape[-1] > 3:
         raise ValueError(f"expected at most 3 coordinates for a mesh file, got {pos.shape[-1]}")
     points = np.pad(pos.reshape(-1, pos.shape[-1]), ((0, 0), (0, 3 - pos.shape[-1])))
-    if triangles is not None:
-        return pyvista.PolyData.from_regular_faces(points, triangles)
+    if facets is not None:
+        cells = pyvista.CellArray.from_regular_cells(facets)
+        return pyvista.PolyData(points, **{"lines" if facets.shape[1] == 2 else "faces": cells})
     if not 3 <= pos.ndim <= 4:
         return pyvista.PolyData(points)
     grid = pyvista.StructuredGrid()

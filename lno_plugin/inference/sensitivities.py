@@ -1,0 +1,71 @@
+"""How a run's quantities change when a wall is pushed outwards."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import scipy
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ..data import Dataset, Samples
+from ..evaluation.quantities import in_3d
+from ..shapes.facets import area_vectors, check_winding, onto_corners, wound_outwards
+from .assessment import Assessor
+
+_SAME_POINT = 1e-9  # as a share of the wall's size
+
+
+class Sensitivities(NamedTuple):
+    """A wall's points (N, 3) and facets: triangles, or in 2-D segments.
+
+    If each point moves by a small δ along its normal, a quantity changes by Σ values × areas × δ.
+    So `values` are changes for each unit of swept volume, or in 2-D of swept area.
+    """
+
+    points: Tensor
+    facets: Tensor  # (F, corners), as indices of the points
+    normals: Tensor
+    areas: Tensor
+    values: dict[str, Tensor]
+
+
+def sensitivities_of(assessor: Assessor, item: Samples) -> Sensitivities:
+    """Of each quantity that the sample's wall is enough for."""
+    view, gauge = getattr(assessor.model.task, "shape_view", None), assessor.gauge
+    if not view or not gauge.on_walls:
+        raise ValueError(
+            "sensitivities: expected a run that has learnt from walls that differ, without query "
+            "features, and with a quantity of the whole wall or at a point"
+        )
+    if item.wall is None:
+        raise ValueError(f"{item.origin}: expected walls, as in training, got none")
+    wall = wound_outwards(view.facets(torch.as_tensor(item.wall)))
+    check_winding(wall)
+    points, facets = _joined(wall)
+    areas, sums = onto_corners(area_vectors(wall), facets, len(points))
+    normals, shifts = F.normalize(sums, dim=1, eps=1e-300), torch.zeros_like(areas).requires_grad_()
+
+    axes, middle = torch.tensor(view.axes), in_3d(assessor.model.scalers["pos"].low.cpu())
+    points = middle.repeat(len(points), 1).index_copy(1, axes, points)
+    normals = torch.zeros_like(points).index_copy(1, axes, normals)
+
+    with torch.enable_grad():
+        moved = replace(item, wall=(points + shifts[:, None] * normals)[facets], is_wall=True)
+        found = assessor.quantities(Dataset.of([moved])).centre
+        values = {
+            name: torch.autograd.grad(quantity, shifts, retain_graph=True)[0] / areas
+            for name, quantity in zip(gauge.quantities, found[0], strict=True)
+            if name in gauge.on_walls
+        }
+    return Sensitivities(points, facets, normals, areas, values)
+
+
+def _joined(wall: Tensor) -> tuple[Tensor, Tensor]:
+    """The distinct points, and each facet's corners among them."""
+    corners = wall.flatten(0, 1)
+    reach = _SAME_POINT * (corners.amax(0) - corners.amin(0)).max().item()
+    # Slicing a slab gives each point twice, with other last digits.
+    first = scipy.spatial.KDTree(corners).query_ball_point(corners, reach, return_sorted=True)
+    kept, facets = torch.tensor([near[0] for near in first]).unique(return_inverse=True)
+    return corners[kept], facets.view(wall.shape[:2])
