@@ -2,7 +2,7 @@ defaults:
   - data: darcy     # without data=, the run's own data, which data.OPTION= adjusts
   - _self_
 
-run: ???            # a folder that `lno train` wrote
+run: ???            # a folder that `lno train` or `lno invert` wrote
 output: null        # a JSON file for the errors
 fields: null        # a file as for `lno predict`, with each test sample's truth, prediction and error
 picture: null       # a .png, .pdf or .svg file for a picture of the worst test sample
@@ -13,6 +13,8 @@ task:               # for a run with task=sensors, another pattern than in train
   share: null
   strides: null
   sensors: null
+  probes: null
+  dead: null
   noise: null
   dropout: null
   faces: null

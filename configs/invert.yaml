@@ -4,4 +4,4 @@ out: null           # by default runs/invert-DATA; what is finished there is not
 members: 3          # direct models from the sensors to the answer, each with its own seed
 two_stage: auto     # also a completer and a propagator; auto: wherever they apply
 coverage: 0.9       # of the intervals
-patterns: null      # the sensors to report on, as [{share:0.1},{strides:[4,4],noise:0.01}]
+patterns: null      # the sensors to report on, as [{share:0.1},{strides:[4,4],noise:0.01},{dead:1}]

@@ -1,7 +1,8 @@
 run: ???            # a folder that `lno train` or `lno invert` wrote
 input: ???          # a file, folder or pattern, with the arrays named as in training;
-                    # for task=sensors, a table of coordinates and readings
+                    # for task=sensors, a table of coordinates and readings, or a logger's
 table: null         # the parameters of each input file, as in training
+probes: null        # the positions of those that a logger's table names; by default the run's own
 query: null         # a mesh, table or arrays to answer at; by default the input's own points
 grid: null          # or a regular grid over the training domain, such as [512,512]
 steps: null         # for a task in time: frames to predict; by default as in training

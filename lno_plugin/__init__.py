@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from .runs.inversion import invert as invert
     from .runs.optimising import optimise as optimise
     from .runs.optimising import sensitivities as sensitivities
+    from .runs.placing import place as place
     from .runs.predicting import export as export
     from .runs.predicting import predict as predict
     from .runs.run import Run as Run
@@ -37,6 +38,7 @@ _NAMES = {
     ".runs.optimising": ["optimise", "sensitivities"],
     ".runs.comparison": ["compare"],
     ".runs.inversion": ["invert"],
+    ".runs.placing": ["place"],
     ".tasks": ["Steady", "Rollout", "SpaceTime", "Sensors"],
     ".training.own_loss": ["derivative"],
     ".training.optimiser": ["make_optimiser", "make_scheduler", "schedule"],

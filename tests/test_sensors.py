@@ -5,8 +5,8 @@ import pytest
 import torch
 
 from lno_plugin.data import Dataset, Samples
-from lno_plugin.inference.ensemble import best_weights
 from lno_plugin.inference.intervals import Calibration, half_widths
+from lno_plugin.inference.tuning import best_weights
 from lno_plugin.io.readings import read_readings
 from lno_plugin.surrogate import fitting
 from lno_plugin.tasks import Sensors

@@ -8,3 +8,5 @@ n_val: 64
 n_test: 128
 seed: 0
 period: [1]
+mirrors: [[x, 0]]
+odd: [y]

@@ -5,5 +5,5 @@ defaults:
   - override /task: sensors
 
 data: {n_train: 4096, n_val: 128, n_test: 128}
-task: {region: [[0.25, 0.75]], faces: [0]}
+task: {region: [[0.25, 0.75]], faces: [0], shifts: [1]}
 train: {loss: l1}

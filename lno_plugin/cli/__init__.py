@@ -14,6 +14,7 @@ COMMANDS = {
     "train": "Train a model and write a run folder.",
     "compare": "Train several models on the same data and budget, and report them side by side.",
     "invert": "Train models that answer from a few sensors, with error bars.",
+    "place": "Choose where probes tell most about what is to be recovered.",
     "evaluate": "Score a run on its own test data or on other data.",
     "predict": "Write a run's predictions for new inputs, at any points.",
     "optimise": "Find the best parameters by a run's quantities, or a shape's sensitivities.",
@@ -27,6 +28,7 @@ EXAMPLES = """\
   lno train --multirun data=darcy model.n_latents=32,64 train.minutes=1
   lno compare data=darcy 'models=[lno,fno,transolver]' train.minutes=2
   lno invert experiment=burgers_inverse train.minutes=2
+  lno place data=seepage probes=8
   lno inspect simulations/
   lno train data=files data.train=mine.npz out=runs/mine
   lno evaluate run=runs/first data.resolution=85

@@ -38,6 +38,6 @@ def own_data(arguments: list[str], key: str) -> dict[str, Any] | None:
     typed = given(arguments)
     if typed.get(key, "null") == "null" or typed.keys() & {"data", "experiment"}:
         return None
-    from ..runs.folder import read_config
+    from ..runs.folder import leading_run, read_config
 
-    return read_config(Path(typed[key].strip("'\"")).expanduser())["data"]
+    return read_config(leading_run(Path(typed[key].strip("'\"")).expanduser()))["data"]

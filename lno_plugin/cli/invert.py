@@ -15,7 +15,11 @@ def main(arguments: list[str]) -> None:
     shared, single = route(for_runs, [*STAGES])
     stages = {}
     for name, options in single.items():
-        if apart := [key for key in given(options) if key.startswith(("data", "task.re", "exp"))]:
+        if apart := [
+            key
+            for key in given(options)
+            if key.startswith(("data", "task.re", "task.window", "exp"))
+        ]:
             raise ValueError(f"{name}.{apart[0]}: expected {apart[0]}=, the same for all stages")
         changes = [override(f"task.{key}", value) for key, value in STAGES[name].items()]
         stages[name] = train_keywords(["task=sensors", *shared, *changes, *options])

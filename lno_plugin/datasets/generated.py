@@ -22,7 +22,7 @@ from .splits import Splits, read_splits
 _VERSION = 1
 _MAX_VALUES = 2**31
 _SOLVED_TOGETHER = 32
-_OF_THE_LAYOUT = ("walls", "period", "mirrors")
+_OF_THE_LAYOUT = ("walls", "period", "mirrors", "odd")
 
 
 class Generated:

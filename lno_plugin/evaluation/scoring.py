@@ -50,7 +50,7 @@ def score(
     for split, data in samples.items():
         cases = task.cases(data)
         errors[split] = errors_on(cases, surrogate.predict, task)
-        metrics[split] = errors[split].summary() | {"samples": len(data)}
+        metrics[split] = errors[split].summary() | {"samples": len(cases)}
         for name, baseline in baselines.items():
             metrics[split][name] = errors_on(cases, baseline, task).summary()
     return metrics, errors

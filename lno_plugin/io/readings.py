@@ -1,24 +1,21 @@
 """Tables of sensors: a row for each, with its coordinates and perhaps what it read."""
 
-from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 
 from ..data.checks import check_values
 from ..data.samples import Samples
 from .arrays import reading, spelling
-from .formats import tables
 from .formats.tables.coordinates import columns_for_axes
-from .formats.tables.names import is_label, numbering_among, times_among, without_unit
+from .formats.tables.names import is_label, numbering_among
 from .formats.tables.points import with_vectors
 from .formats.tables.samples import rows_of_samples
 from .formats.tables.table import Columns
-from .views import as_numbers
-
-_GIVEN_Z = "the mesh's z"
+from .loggers import Clock, with_positions, with_times
+from .probes import Probes, names_probes
+from .sensor_tables import coordinates_among, read_table, stacked
 
 
 def read_places(source: Any, dim: int, in_time: bool) -> list[list[float]]:
@@ -26,8 +23,8 @@ def read_places(source: Any, dim: int, in_time: bool) -> list[list[float]]:
     if isinstance(source, str):
         path = Path(source).expanduser()
         with reading(source):
-            columns = _read(path)
-            source = _stacked(columns, _coordinates(columns, dim, in_time)).tolist()
+            columns = read_table(path)
+            source = stacked(columns, coordinates_among(columns, dim, in_time)).tolist()
     try:
         places = np.array(source, dtype=float)
     except (TypeError, ValueError):
@@ -38,23 +35,29 @@ def read_places(source: Any, dim: int, in_time: bool) -> list[list[float]]:
 
 
 def read_readings(
-    path: Path, fields: dict[str, int], dim: int, in_time: bool, z: float | None = None
+    path: Path,
+    fields: dict[str, int],
+    dim: int,
+    in_time: bool,
+    z: float | None = None,
+    probes: Probes | None = None,
+    clock: Clock = Clock(),  # noqa: B008
 ) -> list[Samples]:
     """One sample, or one for each name in a column `sample`. A row without readings is a sensor
-    that dropped out. `z` is that of a flat mesh, which the table may leave out."""
+    that dropped out. `z` is that of a flat mesh, which the table may leave out. A table that
+    only names its `probes` gets their positions."""
     with reading(path):
-        columns = _read(path)
+        columns = read_table(path)
+        if in_time:
+            columns = with_times(columns, clock)
         # Arrays that nobody named are called y, which is a coordinate's name too.
         observed = fields.keys() - {"x", "y"}
-        if z is not None and not columns_for_axes(columns.keys() - observed, 3):
-            in_plane = _coordinates(columns, dim - 1, in_time, observed)
-            columns[_GIVEN_Z] = np.full(len(columns[in_plane[0]]), z)
-            coordinates = [*in_plane, _GIVEN_Z]
-        else:
-            coordinates = _coordinates(columns, dim, in_time, observed)
+        if probes is not None and not columns_for_axes(columns.keys() - observed, 1):
+            columns = with_positions(path, columns, probes, fields)
+        coordinates = coordinates_among(columns, dim, in_time, observed, z)
         arrays = with_vectors(columns)
         read = _readings(arrays, fields, coordinates)
-        pos, x = _stacked(arrays, coordinates), _stacked(arrays, read)
+        pos, x = stacked(arrays, coordinates), stacked(arrays, read)
         if x.shape[1] != sum(fields.values()):
             raise ValueError(f"expected readings with the channels {fields}, got {x.shape[1]}")
 
@@ -69,49 +72,19 @@ def read_readings(
         return samples
 
 
-def has_time(names: Iterable[str]) -> bool:
-    """Whether a table with these columns says when each of its rows was taken."""
-    return bool(times_among(names))
-
-
-def _read(path: Path) -> Columns:
-    if not path.is_file():
-        raise FileNotFoundError(f"expected a file at {path}, found none")
-    if path.suffix.lower() not in tables.SUFFIXES:
-        raise ValueError("expected a table, such as a CSV file, with a row for each sensor")
-    return tables.read_columns(path)
-
-
-def _coordinates(
-    columns: Columns, dim: int, in_time: bool, observed: Collection[str] = ()
-) -> list[str]:
-    """By name, never by order. With one axis in space, a column `y` is free to be a reading."""
-    free = [name for name in columns if name not in observed]
-    n_axes = dim - 1 if in_time else dim
-    axes = columns_for_axes(free, n_axes)
-    expected = ["x", "y", "z", *(f"Points:{i}" for i in range(3, n_axes))][:n_axes]
-    times = []
-    if in_time:
-        times = times_among(free) or [name for name in free if without_unit(name) == "T"]
-        expected = ["t", *expected]
-    if len(axes) != n_axes or len(times) != dim - n_axes:
-        raise ValueError(f"expected one column each for {', '.join(expected)}, got {[*columns]}")
-    return times + axes
-
-
 def _readings(arrays: Columns, fields: dict[str, int], coordinates: list[str]) -> list[str]:
     free = [name for name in arrays if name not in coordinates]
     named = [spelling(name, free) for name in fields]
     if all(named):
         return [name for name in named if name]
     numbering = numbering_among(arrays)
-    others = [n for n in free if arrays[n].ndim == 1 and not is_label(n) and n not in numbering]
+    others = [
+        n
+        for n in free
+        if arrays[n].ndim == 1 and not names_probes(n) and not is_label(n) and n not in numbering
+    ]
     # Any one name will do for an array that nobody named.
     if list(fields) == ["y"] and len(others) == fields["y"]:
         return others
     expected = f"{fields['y']} column of readings" if "y" in fields else f"columns {list(fields)}"
     raise ValueError(f"expected {expected} beside {coordinates}, got {others}")
-
-
-def _stacked(arrays: Columns, names: list[str]) -> torch.Tensor:
-    return torch.from_numpy(np.column_stack([as_numbers(name, arrays[name]) for name in names]))

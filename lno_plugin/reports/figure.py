@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,7 +22,7 @@ from .pictures.views import View
 from .table import evenly_to_the_last
 
 MAX_FIELDS = 6
-MAX_FRAMES = 10
+MAX_FRAMES, MAX_RECORD_FRAMES = 10, 100
 FIELDS_IN_A_ROW = 3
 # Every run draws its picture, so that is made quickly; one that is asked for is made to print.
 SCREEN_DPI, PRINT_DPI = 100, 200
@@ -62,9 +63,7 @@ def draw_case(
     page = comparison_page(surrogate, case, prediction, steps, SCREEN_DPI)
     headings = [_at_time(title, case.times[1:], step) for step in steps]
     if case.times:
-        first, *rest = (i.quantize(method=Image.Quantize.FASTOCTREE) for i in page.film(headings))
-        with replacing(path.with_suffix(".gif")) as partial:
-            first.save(partial, save_all=True, append_images=rest, duration=300, loop=0)
+        _save_film(page, headings, path.with_suffix(".gif"), milliseconds=300)
     _save(page, headings[-1], path)
 
 
@@ -103,6 +102,35 @@ def draw_reconstruction(
     if half_widths is not None:
         row.append(_panel("half of the interval's width", views, 1))
     _save(Page([row], SCREEN_DPI), f"Reconstruction of {next(iter(case.fields))}", path)
+
+
+def draw_record(surrogate: Surrogate, answer: Samples, probes: Tensor, path: Path) -> None:
+    """An animation of the fields that were reconstructed in time, with the `probes` (K, d) and
+    the intervals' widths. It is written as a GIF beside `path`, which gets its last frame."""
+    steps = [*evenly_to_the_last(len(answer.times), MAX_RECORD_FRAMES)]
+    fields = surrogate.description.fields
+    centre, *ends = answer.y[0].split(sum(fields.values()), dim=-1)
+    answer = replace(answer, fields=fields)
+    kinds = {"": _fields(answer, centre, steps)}
+    if ends:
+        kinds[": half of the interval's width"] = _fields(answer, ends[1] - centre, steps)
+    names = [*kinds[""]]
+    columns = np.arange(len(names) * len(kinds) * len(steps)).reshape(len(names), len(kinds), -1)
+    values = np.hstack([kind[name] for name in names for kind in kinds.values()])
+    subject = _subject(surrogate, answer, SCREEN_DPI)
+    views = subject.scene(values, subject.real).views()
+    rows = [
+        [
+            Panel(_label(answer, name) + kind, views, own, colour_scale(views, own, cmap))
+            for kind, own, cmap in zip(kinds, frames, ("viridis", "Reds"), strict=False)
+        ]
+        for name, frames in zip(names, columns.tolist(), strict=True)
+    ]
+    page = Page(rows, SCREEN_DPI)
+    page.mark(probes.numpy()[:, subject.order], subject.names)
+    headings = [_at_time("Reconstruction", answer.times, step) for step in steps]
+    _save_film(page, headings, path.with_suffix(".gif"), milliseconds=100)
+    _save(page, headings[-1], path)
 
 
 def answer_page(surrogate: Surrogate, answer: Samples, dpi: int) -> Page:
@@ -195,6 +223,12 @@ def _input_name(surrogate: Surrogate) -> str:
 
 def _at_time(title: str, times: Sequence[float], step: int) -> str:
     return f"{title}; t = {times[step]:.4g}" if times else title
+
+
+def _save_film(page: Page, headings: Sequence[str], path: Path, milliseconds: int) -> None:
+    first, *rest = (i.quantize(method=Image.Quantize.FASTOCTREE) for i in page.film(headings))
+    with replacing(path) as partial:
+        first.save(partial, save_all=True, append_images=rest, duration=milliseconds, loop=0)
 
 
 def _save(page: Page, heading: str, path: Path) -> None:

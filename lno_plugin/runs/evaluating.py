@@ -19,8 +19,9 @@ from ..io.outputs import check_output, write_outputs
 from ..reports.pictures.files import check_picture
 from ..support.atomic import write_json
 from ..training.settings import choose_device
+from .inversion_report import WholeEnsemble, add_coverage, with_ensemble
 from .judging import judge
-from .run import AnyRun, Run, as_run
+from .run import AnyRun, Run
 
 
 def evaluate(
@@ -42,6 +43,7 @@ def evaluate(
     given, they are reported as "train" and "val".
 
     Args:
+        run: A run, its folder, or a folder of `invert`.
         data: Test data in any form that `train` takes; by default the run's own.
         pattern: For a `Sensors` task, other sensors than in training, such as {"share": 0.01}.
         output: A new JSON file for the errors.
@@ -59,7 +61,7 @@ def evaluate(
         check_output(written, overwrite, "fields")
     for each in filter(None, (drawn, plotted)):
         check_picture(each, overwrite)
-    run = as_run(run)
+    run = with_ensemble(run)
     if plotted and not run.model.description.gauge:
         raise ValueError("parity: expected a run that was trained with quantities=")
     surrogate = deepcopy(run.model).to(choose_device(device))
@@ -75,6 +77,8 @@ def evaluate(
     assessor = Assessor(surrogate, run.trust)
     samples = {name: assessor.gauge.attach_all(own) for name, own in samples.items()}
     metrics, errors = judge(assessor, run.mean, samples)
+    if isinstance(surrogate, WholeEnsemble):
+        add_coverage(metrics, surrogate, samples)
     split = main_split(samples)
     rows = errors[errors["split"] == split]
     if written:

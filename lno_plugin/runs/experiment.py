@@ -142,6 +142,8 @@ class Experiment:
         task = self.task
         if isinstance(task, tasks.Rollout):
             task = replace(task, increments=False, own_share=0)
+        if isinstance(task, tasks.Sensors):
+            task = replace(task, shifts=[])
         return replace(
             self,
             data=self.data.changed(undeclared),

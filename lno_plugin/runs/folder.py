@@ -63,6 +63,11 @@ def read_config(folder: Path) -> Config:
     return config
 
 
+def leading_run(folder: Path) -> Path:
+    """The folder itself or, of an inversion, the run whose data and task are those of the whole."""
+    return folder / "direct" if (folder / INVERSION).exists() else folder
+
+
 def is_finished(folder: Path) -> bool:
     return (folder / METRICS).exists()
 

@@ -42,7 +42,8 @@ def judge(
             for name, scores in score_intervals(model, data).items():
                 metrics[split]["fields"][name] |= scores
         tables.append(table)
-    return metrics, by_sample(errors, samples).join(pd.concat(tables, ignore_index=True))
+    states = {split: model.task.states(data) for split, data in samples.items()}
+    return metrics, by_sample(errors, states).join(pd.concat(tables, ignore_index=True))
 
 
 def cross_scores(table: pd.DataFrame, names: list[str]) -> Metrics:

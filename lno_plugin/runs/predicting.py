@@ -52,6 +52,7 @@ def predict(
     summary: AnyPath | None = None,
     rank: int | None = None,
     table: AnyPath | None = None,
+    probes: AnyPath | None = None,
     query: AnyPath | None = None,
     grid: Sequence[int] | None = None,
     steps: int | None = None,
@@ -66,12 +67,13 @@ def predict(
     Args:
         run: A run, its folder, or a folder of `invert`.
         input: A file, folder or pattern, with the arrays named as in training; for a `Sensors`
-            task, a table of coordinates and readings.
+            task, a table of coordinates and readings, or a logger's.
         output: For the fields. Its suffix sets the format.
         summary: A .csv file with a row for each case: its name, its parameters, each quantity with
             its interval, and its novelty.
         rank: Numbers so many cases in that summary, by what simulating them would teach.
         table: The parameters of each input file, as in training.
+        probes: The positions of those that a logger's table names; by default the run's own.
         query: A mesh, table or arrays to answer at; by default the input's own points.
         grid: Or the sides of a regular grid over the training domain.
         steps: For a task in time, the frames to predict; by default as in training.
@@ -81,8 +83,8 @@ def predict(
         raise ValueError("expected query= or grid=, got both")
     if rank is not None and (type(rank) is not int or rank < 1):
         raise ValueError(f"rank: expected the number of cases to choose, got {rank!r}")
-    target, summed, rows, points, drawn = (
-        _path(path) if path else None for path in (output, summary, table, query, picture)
+    target, summed, rows, listed, points, drawn = (
+        _path(path) if path else None for path in (output, summary, table, probes, query, picture)
     )
     if target:
         check_output(target, overwrite)
@@ -98,8 +100,10 @@ def predict(
             surrogate.task = surrogate.task.with_steps(steps)
         if surrogate.task.from_readings:
             reconstructor = Reconstructor(model, folder)
-            results = reconstructor.answer(_path(input), points, plain(grid))
+            results = reconstructor.answer(_path(input), listed, points, plain(grid))
             given = [result.case for result in results]
+        elif listed:
+            raise ValueError("probes: expected a run that was trained with task=sensors")
         else:
             request = read_request(surrogate, folder, _path(input), rows, points, plain(grid))
             given = list(request.given)
@@ -180,18 +184,23 @@ def _write_reconstructions(
     picture: Path | None,
     overwrite: bool,
 ) -> Prediction:
-    from ..reports.figure import draw_reconstruction  # matplotlib is slow to import
+    from ..reports.figure import draw_reconstruction, draw_record  # matplotlib is slow to import
 
     surrogate = reconstructor.surrogate
     if output and not picture and reconstructor.task.recover != "params":
         picture = output.with_suffix(".png")
         check_free(picture, overwrite)
     answers, first = [result.output for result in results], results[0]
+    film = picture.with_suffix(".gif") if picture and first.probes is not None else None
+    if film:
+        check_free(film, overwrite)
     layout = surrogate.description.layout
     written = write_outputs(output, answers, layout, overwrite) if output else []
-    if picture:
+    if picture and first.probes is not None:
+        draw_record(surrogate, first.output, first.probes, picture)
+    elif picture:
         draw_reconstruction(surrogate, first.case, first.completed, first.half_widths, picture)
-    return Prediction(written, answers, picture)
+    return Prediction(written, answers, film or picture)
 
 
 def _path(path: AnyPath) -> Path:

@@ -81,14 +81,17 @@ class Space(NamedTuple):
         return torch.cat([self._at(values, known, *part) for part in parts], dim=1)
 
     def _at(self, values: Tensor, known: Tensor, query: Tensor, index: Tensor) -> Tensor:
+        return (rows(values, index) * self.shares(known, query, index)[..., None]).sum(2)
+
+    def shares(self, known: Tensor, query: Tensor, index: Tensor) -> Tensor:
+        """How much each of the points that `nearest` has found counts at its query."""
         near, origins = rows(known, index), query.nan_to_num(0, 0, 0)[:, :, None]
         squares = (self.rolled_up(near) - self.rolled_up(origins)).square().sum(-1)
         # Clamps, since the exporter to ONNX takes the addition of a tiny number for no operation.
         reach = (1.0001 * squares[..., -1:]).clamp_min(_TINY)
         weights = (1 - squares / reach).square() / (squares / reach).clamp_min(1e-14)
         offsets = self.offsets(near, origins) / reach[..., None].sqrt()
-        shares = _shares(offsets, weights / weights.sum(-1, keepdim=True))
-        return (rows(values, index) * shares[..., None]).sum(2)
+        return _shares(offsets, weights / weights.sum(-1, keepdim=True))
 
 
 def rows(tensor: Tensor, index: Tensor) -> Tensor:
@@ -100,6 +103,18 @@ def rows(tensor: Tensor, index: Tensor) -> Tensor:
 def points_needed(dim: int) -> int:
     """The known points that take part at each query."""
     return _POINTS_PER_TERM * math.comb(dim + 2, 2)
+
+
+def time_scale(points: Tensor) -> float:
+    """For points (N, d) with time first: the length of a unit of time, such that a step in time
+    is as long as one between neighbours in space."""
+    points = points.double().nan_to_num(0, 0, 0)
+    times, places = points[:, 0].unique(), points[:, 1:].unique(dim=0)
+    if len(times) < 2 or len(places) < 2:
+        return 1.0
+    tree = scipy.spatial.KDTree(places)
+    spacing = np.median(tree.query(places[:: len(places) // 1024 + 1], [2])[0])
+    return float(spacing / times.diff().median())
 
 
 def _shares(offsets: Tensor, weights: Tensor) -> Tensor:

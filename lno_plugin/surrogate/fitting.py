@@ -5,9 +5,7 @@ from copy import deepcopy
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import torch
-from scipy.spatial import KDTree
 from torch import Tensor, nn
 
 from .. import tasks
@@ -15,6 +13,7 @@ from ..data import Dataset, Samples
 from ..data.logs import SPANS, Logarithm
 from ..data.scaling import Scaler, fit_scalers, varying_axes
 from ..io import Layout
+from ..shapes.interpolation import time_scale
 from ..support import registry
 from .description import Description
 from .model import Surrogate
@@ -37,6 +36,8 @@ def start(
     first, scalers = examples[[0]], fit_scalers(examples.batches())
     scalers["y"].shrink_constants(first.fields)
     periods = _fit_periods(scalers["pos"], layout, task)
+    if not {axis for axis, period in enumerate(periods) if period} >= set(task.shifted_axes):
+        raise ValueError(f"task.shifts: expected axes with a data.period, got {task.shifted_axes}")
     logarithms = _fit_logs(examples, scalers, task) if logs else {}
     described: dict[str, Any] = {
         "channels": first.channels,
@@ -46,7 +47,7 @@ def start(
         "periods": periods,
         "logs": logarithms,
         "increments": _fit_increments(examples, scalers["y"], logarithms.get("y", [])),
-        "time_scale": _time_scale(first) if task.time_axes else 1.0,
+        "time_scale": time_scale(first.output_pos[0]) if task.time_axes else 1.0,
     }
     if isinstance(model, str):
         axes = varying_axes(scalers["pos"])
@@ -160,16 +161,6 @@ def _fit_increments(examples: Dataset, fitted: Scaler, logs: list[Logarithm]) ->
     varies = changes.high > changes.low
     sizes = torch.hypot(changes.shift, changes.scale * varies)
     return sizes.clamp_min(_LEAST_INCREMENT).tolist() if sizes.mean() < 1 else []
-
-
-def _time_scale(example: Samples) -> float:
-    """So that a step in time is as long as one between neighbours in space."""
-    query = example.output_pos[0].double().nan_to_num(0, 0, 0)
-    times, places = query[:, 0].unique(), query[:, 1:].unique(dim=0)
-    if len(times) < 2 or len(places) < 2:
-        return 1.0
-    spacing = np.median(KDTree(places).query(places[:: len(places) // 1024 + 1], [2])[0])
-    return float(spacing / times.diff().median())
 
 
 def _name_of(model: nn.Module) -> str:

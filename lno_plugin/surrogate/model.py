@@ -223,6 +223,7 @@ class Surrogate(nn.Module):
     def check(self, batch: Samples) -> None:
         """Refuse a batch that does not fit the model, and warn of one that it has not learnt."""
         self._check_shapes(batch.inputs)
+        self.task.check_inputs(batch, self.scalers)
         warn_if_unfamiliar(batch, self.scalers, self._free_axes)
 
     def batch_of(self, **inputs: Any) -> Samples:
@@ -236,6 +237,7 @@ class Surrogate(nn.Module):
             )
         batch = _batch(tensors, self.device)
         check_values(batch)
+        self.task.check_inputs(batch, self.scalers)
         warn_if_unfamiliar(batch, self.scalers, self._free_axes)
         return batch
 

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from ..data import Dataset, Samples
 from ..data.picking import thinned, with_fewer_points
+from ..data.scaling import Scaler
 from ..shapes import Stretch
 from ..support.plain import plain
 
@@ -75,6 +76,14 @@ class Task:
         """How the coordinates that vary are drawn in before the model sees them."""
         return None
 
+    @property
+    def shifted_axes(self) -> list[int]:
+        """Those along which training moves the samples, so that they have to be periodic."""
+        return []
+
+    def check_inputs(self, batch: Samples, scalers: Mapping[str, Scaler]) -> None:
+        """Refuses new inputs that training has not prepared the model for."""
+
     def at_own_points(self) -> Self:
         """For a model that answers only at its input points."""
         return self
@@ -90,6 +99,10 @@ class Task:
     def with_pattern(self, changes: Mapping[str, Any]) -> Self:
         """With other sensors than in training."""
         raise ValueError(f"expected task=sensors, got task={self.name}")
+
+    def states(self, data: Dataset) -> Dataset:
+        """The samples as they are scored: one for each case."""
+        return data
 
     def case(self, item: Samples) -> Samples:
         """What is given and what is asked of a sample whose answer is known."""

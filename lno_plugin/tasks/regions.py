@@ -1,6 +1,7 @@
 """Parts of a mesh (1, points, d), as indices. A mesh that samples share is searched once."""
 
 import math
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
 
@@ -9,8 +10,11 @@ import scipy
 import torch
 from torch import Tensor
 
+from ..shapes.stencils import Mesh, Ruler, Stencil
+
 # A (low, high) pair or None for each of the first axes.
 Region = tuple[tuple[float, float] | None, ...]
+Places = tuple[tuple[float, ...], ...]
 
 # Positions this close, as a share of the mesh's extent, count as the same.
 _SAME = 1e-6
@@ -29,7 +33,7 @@ def parse(name: str, region: Any) -> Region:
 
     if not isinstance(region, list | None) or not all(map(is_range, region or [])):
         raise ValueError(
-            f"task.{name}: expected [low,high] or null for each axis, as in [[0.25,0.75],null], "
+            f"{name}: expected [low,high] or null for each axis, as in [[0.25,0.75],null], "
             f"got {region!r}"
         )
     return tuple(pair and (pair[0], pair[1]) for pair in region or [])
@@ -39,6 +43,10 @@ def corners(region: Region, dim: int) -> tuple[Tensor, Tensor]:
     pairs = [pair or (-math.inf, math.inf) for pair in (*region, *[None] * (dim - len(region)))]
     low, high = torch.tensor(pairs, dtype=torch.float64).T
     return low, high
+
+
+def as_key(places: Iterable[Iterable[float]]) -> Places:
+    return tuple(map(tuple, places))
 
 
 @_per_mesh
@@ -56,14 +64,32 @@ def at_times(pos: Tensor, times: tuple[float, ...]) -> Tensor:
 
 
 @_per_mesh
+def apart_from_time(pos: Tensor) -> tuple[Tensor, tuple[float, ...]]:
+    """The points and the times that `at_times` has joined."""
+    times = pos[0, :, 0].unique_consecutive().tolist()
+    return pos[:, : pos.shape[1] // len(times), 1:], tuple(times)
+
+
+@_per_mesh
+def in_frames(pos: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """The points at so many evenly spaced times, the first and the last among them."""
+    n_times = len(apart_from_time(pos)[1])
+    frames = torch.linspace(0, n_times - 1, count).round().long().unique()
+    index = torch.arange(pos.shape[1]).view(n_times, -1)[frames].flatten()
+    return index, pos[:, index]
+
+
+def is_inside(pos: Tensor, region: Region, margins: Tensor) -> Tensor:
+    """For points (..., d), in a region that is widened by the `margins`."""
+    _check_axes("a region", len(region), pos)
+    low, high = corners(region, pos.shape[-1])
+    return ((pos >= low - margins) & (pos <= high + margins)).all(-1)
+
+
+@_per_mesh
 def inside(pos: Tensor, region: Region) -> tuple[Tensor, Tensor]:
     """The points' indices, and their positions."""
-    _check_axes("a region", len(region), pos)
-    within = torch.ones(pos.shape[1], dtype=torch.bool)
-    for axis, margin, pair in zip(pos[0].T, _margins(pos), region, strict=False):
-        if pair:
-            within &= (axis >= pair[0] - margin) & (axis <= pair[1] + margin)
-    if not within.any():
+    if not (within := is_inside(pos[0], region, _margins(pos))).any():
         extent = torch.stack(pos[0].aminmax(dim=0), dim=1).tolist()
         raise ValueError(f"expected points in the region {region}, but they all lie in {extent}")
     index = within.nonzero()[:, 0]
@@ -81,7 +107,7 @@ def on_faces(pos: Tensor, axes: tuple[int, ...]) -> tuple[Tensor, Tensor]:
 
 
 @_per_mesh
-def nearest(pos: Tensor, places: tuple[tuple[float, ...], ...]) -> Tensor:
+def nearest(pos: Tensor, places: Places) -> Tensor:
     targets = torch.tensor(places, dtype=torch.float64)
     if targets.shape[1] != pos.shape[-1]:
         raise ValueError(f"task.sensors: expected {pos.shape[-1]} coordinates, got {places[0]}")
@@ -94,6 +120,13 @@ def nearest(pos: Tensor, places: tuple[tuple[float, ...], ...]) -> Tensor:
         )
     _, nearest = scipy.spatial.KDTree(pos[0] / extent).query(targets / extent)
     return torch.from_numpy(nearest).unique()
+
+
+@_per_mesh
+def stencil(pos: Tensor, places: Places) -> tuple[Tensor, Stencil]:
+    """The places (1, K, d) in space, and how values there follow from those at the points."""
+    probes = torch.tensor([places], dtype=torch.float64)
+    return probes, Mesh(pos, Ruler.of(pos, in_time=False)).stencil(probes)
 
 
 def strided(pos: Tensor, strides: tuple[int, ...], rng: np.random.Generator) -> Tensor:

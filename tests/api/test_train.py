@@ -63,6 +63,10 @@ def test_the_configs_hold_the_defaults_of_python():
         assert preset("task", name) == {"name": name} | registry.create("task", name).options
     assert preset("data", "files").items() >= (asdict(HoldOut()) | asdict(Layout())).items()
     assert compose("invert", []).items() <= lno_plugin.invert.__kwdefaults__.items()
+    assert (
+        compose("place", ["output=null"]).items()
+        <= {"probes": 8, **lno_plugin.place.__kwdefaults__}.items()
+    )
     for command, required in {"predict": ["input=a"], "export": ["output=a"]}.items():
         config = compose(command, ["run=a", *required])
         parameters = inspect.signature(getattr(lno_plugin, command)).parameters.values()

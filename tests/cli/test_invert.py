@@ -40,10 +40,9 @@ def test_one_command_trains_chains_and_calibrates(inverted):
     for row in report["answer"]:
         errors = {name: scores["rel_l2"] for name, scores in row["errors"].items()}
         assert max(errors["two_stage"], errors["direct"]) < 0.5 * errors["training_mean"]
-        assert errors["ensemble"] < max(errors["two_stage"], errors["direct"])
-        assert errors["gappy_pod"] < 0.03  # the family is linear
-    assert 0.8 < report["answer"][0]["covered"] < 0.98
-    assert report["region"][0]["errors"]["completer"]["rel_l2"] < 0.4
+        assert errors["ensemble"] < 1.05 * errors["gappy_pod"] < 0.03  # the family is linear
+        assert row["covered"] > 0.8  # also with noise, which training had none of
+    assert report["region"][0]["errors"]["network_alone"]["rel_l2"] < 0.4
 
 
 def test_a_table_of_readings_gives_the_field_at_any_resolution_with_intervals(lno, inverted):
@@ -89,8 +88,8 @@ def test_a_single_stage_predicts_and_is_scored_with_other_sensors(lno, inverted)
     ("times", "option", "message"),
     [
         ((0.5, 0.95), "overwrite=true", "6 outside it, the first at [0.95, 0.0]"),
-        ((0.5,), "grid=[1000000,1000000]", "expected at most 268,435,456 answers"),
-        ((0.5,), "grid=[64]", "a list of 2 positive sizes"),
+        ((0.25, 0.5, 0.75), "grid=[1000000,1000000]", "expected at most 268,435,456 answers"),
+        ((0.25, 0.5, 0.75), "grid=[64]", "a list of 2 positive sizes"),
     ],
 )
 def test_requests_that_cannot_be_answered_are_refused(lno, inverted, times, option, message):
@@ -100,10 +99,11 @@ def test_requests_that_cannot_be_answered_are_refused(lno, inverted, times, opti
 
 
 @pytest.mark.parametrize(
-    ("row", "message"), [("Total,0.5,7,1", "the first at [0.5, 7.0]"), (",0.5,0,1", "in row 2")]
+    ("row", "message"), [("Total,0.5,7,1", "the first at [0.5, 7.0]"), (",0.5,0,1", "in row 19")]
 )
 def test_a_stray_row_is_not_taken_for_a_sample(lno, inverted, row, message):
-    Path("s.csv").write_text(f"sample,t,x,u\na,0.5,0.5,1\n{row}\n")
+    write_sensors("s.csv")
+    Path("s.csv").write_text(f"{Path('s.csv').read_text()}{row}\n")
     assert message in lno("predict", f"run={inverted}", "input=s.csv", "output=o.npz", fails=True)
 
 

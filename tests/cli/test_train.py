@@ -110,7 +110,7 @@ def test_a_run_from_a_gpu_scores_the_same_on_a_cpu(lno):
     [
         (
             "trian",
-            "among train, compare, invert, evaluate, predict, export, inspect, generate, run, got",
+            "optimise, export, inspect, generate, run, got",
         ),
         ("train train.minuts=2", "expected an option among train.minutes, train.epochs,"),
         ("train epochs=2", "expected an option among data, model, task, train, out,"),

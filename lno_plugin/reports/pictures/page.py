@@ -12,6 +12,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
+from matplotlib.patheffects import withStroke
 from matplotlib.ticker import MaxNLocator
 from PIL import Image
 
@@ -25,6 +26,18 @@ _BAR, _BELOW_BAR, _HEADING = 0.1, 0.45, 0.4
 _COLUMN = _LEFT + SIDE + _RIGHT
 _STEPS, _PLAIN_POWERS = [1, 2, 5, 10], (-3, 4)  # between ticks, and of their labels
 _TEXT: dict[str, Any] = {"parse_math": False}  # names come from the user's files
+_RING: dict[str, Any] = {
+    "s": 22,
+    "c": "white",
+    "edgecolors": "black",
+    "zorder": 3,
+    "clip_on": False,
+}
+_NAME: dict[str, Any] = _TEXT | {
+    "textcoords": "offset points",
+    "size": 7,
+    "path_effects": [withStroke(linewidth=2, foreground="white")],
+}
 
 
 @dataclass
@@ -70,6 +83,7 @@ class Page:
         self.figure = Figure(dpi=dpi)
         self.canvas = FigureCanvasAgg(self.figure)
         self.slots: list[_Slot] = []
+        self.marks: list[Artist] = []
         width = _COLUMN * max(2, *map(len, rows))
         indent = (width - _COLUMN * max(map(len, rows))) / 2
         height = _HEADING + sum(_height(row) for row in rows)
@@ -90,6 +104,18 @@ class Page:
                 artists.append(view.draw_behind(axes, panel.behind[frame]))
         return artists
 
+    def mark(self, places: Any, axes: Sequence[str], names: Sequence[str] = ()) -> None:
+        """Rings round places (K, d), in every view that is drawn over some of these `axes`."""
+        for slot in self.slots:
+            shown = [places[:, axes.index(name)] for name in slot.view.frame.labels if name in axes]
+            if len(shown) == 1:  # on a graph, along its lower edge
+                low, high = slot.axes.get_ylim()
+                shown.append(np.full(len(places), low + 0.03 * (high - low)))
+            if shown:
+                self.marks.append(slot.axes.scatter(*shown, **_RING))
+                for name, *place in zip(names, *shown, strict=False):
+                    self.marks.append(slot.axes.annotate(name, tuple(place), (4, 4), **_NAME))
+
     def film(self, headings: Sequence[str]) -> Iterator[Image.Image]:
         """An image for each frame of a page that shows none yet. The axes are drawn only once."""
         self.canvas.draw()
@@ -100,7 +126,7 @@ class Page:
             for artist in self.show(heading, frame):
                 self.figure.draw_artist(artist)
                 artist.remove()
-            for artist in self.heading, *spines:
+            for artist in self.heading, *spines, *self.marks:
                 self.figure.draw_artist(artist)
             yield Image.fromarray(np.asarray(self.canvas.buffer_rgba())).convert("RGB")
 

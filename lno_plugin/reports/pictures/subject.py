@@ -21,7 +21,7 @@ class Subject:
 
     def __init__(self, surrogate: Surrogate, case: Samples, side: int) -> None:
         self.case, self.side, self.layout = case, side, surrogate.description.layout
-        self.order, self.names = _coordinates(surrogate, case.output_pos.shape[-1])
+        self.order, self.names = _coordinates(surrogate, case)
         self.points = case.output_pos[0].double().numpy()[:, self.order]
         mask = case.output_mask
         self.real = np.ones(len(self.points), bool) if mask is None else mask[0].numpy()
@@ -74,11 +74,11 @@ class Subject:
         return (shown.cumsum() - 1)[triangles[shown[triangles].all(1)]]
 
 
-def _coordinates(surrogate: Surrogate, count: int) -> tuple[list[int], list[str]]:
+def _coordinates(surrogate: Surrogate, case: Samples) -> tuple[list[int], list[str]]:
     """Their order in a picture, where longitude comes before latitude, and their names in it."""
     task, given = surrogate.task, surrogate.description.layout.coordinates
-    time = [TIME] if task.from_readings and getattr(task, "times", None) else []
-    in_space = count - len(time)
+    time = [TIME] if task.from_readings and getattr(task, "times", None) and not case.times else []
+    in_space = case.output_pos.shape[-1] - len(time)
     if len(given) != in_space or any(name.partition(":")[0] == "pos" for name in given):
         given = [*"xyz"][:in_space] if in_space <= 3 else [f"x{i + 1}" for i in range(in_space)]
     spatial = np.argsort(directions(given) or range(in_space)) + len(time)
