@@ -70,8 +70,7 @@ def common_places(task: Sensors, train: Dataset) -> list[list[float]]:
     """
 
     def mesh(example: Samples) -> Mesh:
-        sites = example.tensors["pos"]
-        points = regions.apart_from_time(sites)[0] if task.times else sites
+        points = task.places(example.tensors["pos"])
         return Mesh(points, Ruler.of(points, in_time=False))
 
     meshes = map(mesh, task.examples(train))

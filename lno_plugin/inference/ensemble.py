@@ -124,6 +124,8 @@ class Ensemble(nn.Module):
         linear = self.blend.linear if self.blend else None
         if linear:
             linear.save(self.folder / LINEAR)
+        else:
+            (self.folder / LINEAR).unlink(missing_ok=True)
         content = {
             "format_version": FORMAT_VERSION,
             "weights": self.weights,

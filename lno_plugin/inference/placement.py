@@ -35,8 +35,7 @@ class Placer:
     ) -> None:
         self.task, self.rng = task, np.random.default_rng(seed)
         self.linear = linear = GappyPOD.of(task, samples["train"])
-        sites = linear.sites
-        self.points, self.times = regions.apart_from_time(sites) if task.times else (sites, ())
+        self.points, self.times = task.places(linear.sites), task.reading_times()
         inside = [regions.inside(self.points, box)[0] for box in allowed or [()]]
         index = torch.cat(inside).unique()
         scores, _, values = linear.seen(self._at(linear.x_modes, index[:1])).shape

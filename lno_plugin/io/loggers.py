@@ -1,14 +1,15 @@
 """A logger's table, made into one with a row for each reading, its time and its position."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..support.lazy import pd
-from .formats.tables.names import is_sample, numbering_among, split_unit, times_among
+from .formats.tables.names import is_sample, numbering_among, split_unit, times_among, without_unit
+from .formats.tables.numbers import is_number
 from .formats.tables.samples import rows_of_samples
 from .formats.tables.table import Columns
 from .probes import Probes, as_key, name_column
@@ -19,8 +20,7 @@ from .views import as_numbers
 _OTHER_TIMES = re.compile(
     r"time ?stamp|date ?(?:and )?time|elapsed(?: time)?|(?:time ?)?step|frame"
 )
-_TIME_OF_DAY = re.compile(r"\d{1,2}:\d\d:\d\d(?:\.\d+)?")
-_DATE_AND_TIME = re.compile(r"\d{4}-\d\d-\d\d[ T]\d.*")
+_TIME_OF_DAY = re.compile(r"\d{1,2}:\d\d:\d\d(?:[.,]\d+)?")
 _DAY = 86400
 _COMPONENTS = ("0xu", "1yv", "2zw")
 
@@ -38,12 +38,13 @@ def time_column(names: Iterable[str]) -> str | None:
     return found[0] if len(found) == 1 else None
 
 
-def with_times(columns: Columns, clock: Clock) -> Columns:
+def with_times(columns: Columns, clock: Clock, observed: Collection[str]) -> Columns:
     """With the time as `time`, in the clock's units. Dates count from each sample's first."""
-    if not (name := time_column(columns)):
+    free = [name for name in columns if name not in observed]
+    if not (name := time_column(free) or next((n for n in free if without_unit(n) == "T"), None)):
         return columns
     times, units = columns[name], clock.units and clock.units.partition(" since ")[0]
-    if times.dtype.kind == "U" and ":" in times[0]:
+    if times.dtype.kind == "U" and not is_number(times[0]):
         times = convert(_seconds(name, times), "seconds", units)
         for rows in rows_of_samples(columns).values() or [slice(None)]:
             times[rows] += clock.start - times[rows].min()
@@ -53,18 +54,26 @@ def with_times(columns: Columns, clock: Clock) -> Columns:
 
 
 def _seconds(name: str, cells: Any) -> Any:
-    cells = [cell.replace(",", ".") for cell in cells]
-    form = _TIME_OF_DAY if _TIME_OF_DAY.fullmatch(cells[0]) else _DATE_AND_TIME
-    for row, cell in enumerate(cells, 1):
-        if not form.fullmatch(cell):
-            raise ValueError(
-                f"{name}: expected numbers, or times like 2024-05-31 14:00:05 or 14:00:05, "
-                f"got {cell!r} in row {row}; in other forms, day and month cannot be told apart"
-            )
-    if form is _TIME_OF_DAY:  # a record may run past midnight
-        return np.unwrap(pd.to_timedelta(cells).total_seconds().to_numpy(), period=_DAY)
-    moments = pd.to_datetime(cells, format="ISO8601", utc=True)
-    return (moments - moments[0]).total_seconds().to_numpy(copy=True)
+    if (empty := np.flatnonzero(cells == "nan")).size:
+        raise ValueError(f"{name}: expected a time in every row, got none in row {empty[0] + 1}")
+    if all(map(_TIME_OF_DAY.fullmatch, cells)):  # a record may run past midnight
+        since_midnight = pd.to_timedelta([cell.replace(",", ".") for cell in cells])
+        return np.unwrap(since_midnight.total_seconds().to_numpy(), period=_DAY)
+
+    def parsed(**form: Any) -> Any:
+        moments = pd.to_datetime(cells, utc=True, errors="coerce", **form)
+        return (moments - moments[0]).total_seconds().to_numpy(copy=True)
+
+    if not np.isnan(seconds := parsed(format="ISO8601")).any():
+        return seconds
+    # The order of day and month does not matter within one day.
+    seconds = parsed(format="mixed")
+    if (unclear := np.flatnonzero(seconds != parsed(format="mixed", dayfirst=True))).size:
+        raise ValueError(
+            f"{name}: expected numbers, or times like 2024-05-31 14:00:05 whose day and month "
+            f"can be told apart; got '{cells[unclear[0]]}' in row {unclear[0] + 1}"
+        )
+    return seconds
 
 
 def with_positions(path: Path, columns: Columns, probes: Probes, fields: dict[str, int]) -> Columns:

@@ -48,11 +48,13 @@ def read_readings(
     only names its `probes` gets their positions."""
     with reading(path):
         columns = read_table(path)
-        if in_time:
-            columns = with_times(columns, clock)
         # Arrays that nobody named are called y, which is a coordinate's name too.
         observed = fields.keys() - {"x", "y"}
+        if in_time:
+            columns = with_times(columns, clock, observed)
         if probes is not None and not columns_for_axes(columns.keys() - observed, 1):
+            if in_time and "time" not in columns:
+                raise ValueError(f"expected one column of times, named t or time, got {[*columns]}")
             columns = with_positions(path, columns, probes, fields)
         coordinates = coordinates_among(columns, dim, in_time, observed, z)
         arrays = with_vectors(columns)

@@ -104,6 +104,10 @@ class Pattern(Task):
     def _refuse(self, name: str, expected: str) -> None:
         raise ValueError(f"task.{name}: expected {expected}, got {getattr(self, name)!r}")
 
+    def places(self, sites: Tensor) -> Tensor:
+        """The points in space, each once."""
+        return regions.apart_from_time(sites)[0] if self.times else sites
+
     def observe(self, batch: Samples, rng: np.random.Generator, training: bool = False) -> Samples:
         """With only the sensors' points left, for samples that share their points."""
         if self.probes:

@@ -149,10 +149,8 @@ class Sensors(Pattern):
         some = states.subset(range(min(len(states), _FITTED_SAMPLES))).map(task._example)
         task = replace(task, spread=fit_scalers(some.batches())["x"].scale.tolist())._located()
         if task.has_fixed_probes:
-            refusals.check_on_mesh(
-                task.probes, regions.apart_from_time(sites)[0] if times else sites
-            )
-        return task if task.probes else task._with_reach(sites)
+            refusals.check_on_mesh(task.probes, task.places(sites))
+        return task if task.probes else task._with_reach(some)
 
     def with_pattern(self, changes: Mapping[str, Any]) -> Self:
         """A new way of placing the sensors takes the place of the old one."""
@@ -171,9 +169,9 @@ class Sensors(Pattern):
             return replace(self, sensors=None, probes=self.sensors)._located()
         if self.has_fixed_probes:
             return replace(self, probes=self.read_probes(self.probes))
-        return (
-            replace(self, sensors=read_places(self.sensors, dim, in_time)) if self.sensors else self
-        )
+        if self.sensors:
+            return replace(self, sensors=read_places(self.sensors, dim, in_time))
+        return self
 
     def read_probes(self, source: Any) -> dict[str, list[float]]:
         """Their positions in this task's space, by name."""
@@ -187,19 +185,16 @@ class Sensors(Pattern):
         extent = torch.tensor(self.extent, dtype=torch.float64)
         return extent.where(extent > 0, extent.max().item() or 1)
 
-    def _with_reach(self, sites: Tensor) -> Self:
-        points, extent = sites[0].double(), self._sides
+    def _with_reach(self, examples: Dataset) -> Self:
+        points, extent = examples.item(0).values("pos").double(), self._sides
         if self.sensors:
             listed = torch.tensor(self.sensors, dtype=torch.float64)
             to_the_mesh = refusals.distances(listed, points, extent)[0].max().item()
             return replace(self, reach=to_the_mesh + refusals.SAME_PLACE)
-        rng = np.random.default_rng(0)
+        rng, sparsest = np.random.default_rng(0), replace(self, share=np.min(self.share))
         landmarks = points[rng.permutation(len(points))[:_LANDMARKS]]
-        sparsest = replace(self, share=np.min(self.share), noise=0.0)
-        drawn = (
-            sparsest.observe(Samples({"pos": sites}), rng).values("pos") for _ in range(_DRAWS)
-        )
-        emptiest = max(refusals.emptiness(pos, landmarks, extent) for pos in drawn)
+        drawn = (sparsest.observe(examples.item(i % len(examples)), rng) for i in range(_DRAWS))
+        emptiest = max(refusals.emptiness(each.values("pos"), landmarks, extent) for each in drawn)
         # Another mesh may have no point at a landmark.
         spacing = len(points) ** (-1 / points.shape[1])
         return replace(self, landmarks=landmarks.tolist(), reach=max(_EMPTIER * emptiest, spacing))
