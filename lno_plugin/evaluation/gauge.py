@@ -150,8 +150,8 @@ class Gauge:
     def read(self, batch: Samples, y: Tensor) -> Tensor:
         """The quantities (samples, quantities) of the fields `y`; NaN where the mesh lacks one."""
         values = []
-        all_shares = batch.tensors["shares"].double().unbind(-1)
-        for quantity, shares in zip(self.quantities.values(), all_shares, strict=True):
+        all_shares = batch.updated(y=None).zero_padding(batch.tensors["shares"].double())
+        for quantity, shares in zip(self.quantities.values(), all_shares.unbind(-1), strict=True):
             counts = shares != 0
             terms = quantity.terms(batch, y.double().where(counts[..., None], 0))
             if quantity.kind == "max":

@@ -79,6 +79,7 @@ class Assessor:
     def novelties(self, items: Dataset) -> tuple[Tensor, list[str]]:
         if self.novelty is None:
             return torch.full([len(items)], torch.nan), [""] * len(items)
+        self._check(items.item(0))
         traits = [*map(self.novelty.traits, items)]
         values, reasons = self.novelty.parts(stacked(traits)).amax(1), [""] * len(items)
         with torch.no_grad():
@@ -91,6 +92,14 @@ class Assessor:
         if self.novelty is None:
             raise ValueError("rank: expected a run that has a novelty; train it again")
         return self.novelty.most_instructive(stacked([*map(self.novelty.traits, items)]), count)
+
+    def _check(self, item: Samples) -> None:
+        """Refuses other channels than the model's. For that, one query's features are enough."""
+        task = self.model.task
+        if isinstance(task, Steady) and task.sees_walls and task.asks_anywhere:
+            item = pick(with_queries(item), QUERIED, torch.tensor([0])).updated(query_mask=None)
+        case = task.new_case(item) if task.sees_walls else item
+        self.model.check_shapes(task.first_call(case).inputs)
 
     def _case(self, item: Samples) -> Samples:
         """With shares in the quantities. A wall's features are only found where they count."""

@@ -15,6 +15,7 @@ from .traits import PARAMETERS, Traits
 MAX_KNOWN = 2048
 _MAX_FITTED, _MAX_HELD_OUT, _FOR_PROBES = 256, 256, 16
 _MAX_COMPONENTS = 32
+_MAX_PAIRS = 2**24  # of candidates, in ranking them
 # Differences below this share of the training samples' spread do not count.
 _NEGLIGIBLE = 0.05
 # Nor does a gap of so many deviations between samples.
@@ -139,20 +140,24 @@ class Novelty:
         return self.traits.name(item, name, self.families[name].offsets(traits[name]))
 
     def most_instructive(self, traits: Mapping[str, Tensor], count: int) -> list[int]:
-        """The cases to simulate next, in order. Each is the one whose distance from the known
-        samples and from those before it is largest."""
+        """The cases to simulate next, in order. Each lowers most the sum of all these cases'
+        squared distances from their nearest known sample, with the earlier choices as known."""
         places, known = [], []
         for name, family in self.families.items():
             (components, rest), (gap, left_out) = family.split(traits[name]), family.limits
             places.append((components / gap, rest / left_out))
             known.append(family.known / gap)
         components, rests = (torch.cat(parts, dim=1) for parts in zip(*places, strict=True))
-        gaps = torch.cdist(components, torch.cat(known, dim=1)).amin(1).hypot(rests.norm(dim=1))
-        points, chosen = torch.cat([components, rests], dim=1), list[int]()
+        points = torch.cat([components, rests], dim=1)
+        judged = np.random.default_rng(0).permutation(len(points))[: _MAX_PAIRS // len(points) + 1]
+        gaps = torch.cdist(components[judged], torch.cat(known, dim=1)).amin(1).square()
+        gaps += rests[judged].square().sum(1)
+        squares, chosen = torch.cdist(points, points[judged]).square(), list[int]()
         for _ in range(min(count, len(points))):
-            gaps[chosen] = -1
-            chosen.append(int(gaps.argmax()))
-            gaps = gaps.minimum((points - points[chosen[-1]]).norm(dim=1))
+            remaining = squares.minimum(gaps).sum(1)
+            remaining[chosen] = torch.inf
+            chosen.append(int(remaining.argmin()))
+            gaps = gaps.minimum(squares[chosen[-1]])
         return chosen
 
 

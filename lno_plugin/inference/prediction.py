@@ -55,7 +55,9 @@ def read_request(
 
     # Quantities belong to an input's own points, unless its fields never lay at those.
     given = ready(asked if layout.query or layout.query_features else own)
-    return Request(ready(asked), given if task.sees_walls else given.map(task.new_case))
+    if not task.sees_walls:
+        given = given.map(task.new_case)
+    return Request(ready(asked), given)
 
 
 def answer(surrogate: Surrogate, inputs: Dataset) -> Iterator[Samples]:

@@ -95,7 +95,8 @@ class Run:
             found = run.assess(wall=points[triangles], params=[[30.0]])
             found.quantities["drag"], found.low["drag"], found.high["drag"], found.novelty
 
-        A wall needs no queries. The quantities can be differentiated by every argument.
+        A wall needs no queries. The quantities can be differentiated by every argument. One
+        that the arguments are not enough for, as a volume's integral from a wall, is NaN.
         """
         if not isinstance(self.model.task, Steady):
             raise ValueError("assess: expected task=steady; for others, see predict(summary=...)")

@@ -138,6 +138,10 @@ def train_once(plan: Plan, folder: Path) -> None:
 def _folds(plan: Plan) -> list[list[int]]:
     if not (count := plan.experiment.folds):
         return []
+    if plan.surrogate.task.from_readings:
+        raise ValueError(
+            "folds: expected a task without sensors; `lno invert` gives their intervals"
+        )
     if plan.ranks.count > 1:
         raise ValueError("folds: expected one process, got those of torchrun")
     if "val" not in plan.splits.samples:

@@ -222,14 +222,14 @@ class Surrogate(nn.Module):
 
     def check(self, batch: Samples) -> None:
         """Refuse a batch that does not fit the model, and warn of one that it has not learnt."""
-        self._check_shapes(batch.inputs)
+        self.check_shapes(batch.inputs)
         self.task.check_inputs(batch, self.scalers)
         warn_if_unfamiliar(batch, self.scalers, self._free_axes)
 
     def batch_of(self, **inputs: Any) -> Samples:
         """The arguments of a call as one batch, with their shapes and values checked."""
         tensors = {name: as_tensor(value, self.device) for name, value in inputs.items()}
-        self._check_shapes(tensors)
+        self.check_shapes(tensors)
         if self.needs_weights and "pos" in tensors and tensors.get("weights") is None:
             raise ValueError(
                 "weights: expected quadrature weights, as in training, got None; "
@@ -254,8 +254,8 @@ class Surrogate(nn.Module):
             raise ValueError(f"{type(self.model).__name__} has no {name}; call the model itself")
         return getattr(self.model, name)
 
-    def _check_shapes(self, inputs: Mapping[str, Tensor | None]) -> None:
-        # Before scaling, which would broadcast one channel to as many as the model wants.
+    def check_shapes(self, inputs: Mapping[str, Tensor | None]) -> None:
+        """Before scaling, which would broadcast one channel to as many as the model wants."""
         shaped = {name: inputs[name] for name in ("pos", *inputs) if name in inputs}
         if shaped.get("query") is None:
             shaped["query"] = shaped.get("pos")

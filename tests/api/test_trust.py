@@ -151,6 +151,9 @@ def test_input_fields_of_another_kind_are_strange_on_any_mesh(train):
     spiked = x[:1, :, None] + 1.5 * (POS == 0.25)
     assert run.assess(spiked, POS).strange == ["the inputs near (0.25)"]
     assert run.assess(x[:1, :, None], POS * 0.5).novelty > 1
+    np.savez("two.npz", pos=POS, load=np.ones((3, 21, 2)))
+    with pytest.raises(ValueError, match="in_channels=1"):
+        lno_plugin.predict(run, "two.npz")
 
 
 def test_other_shapes_and_reversed_ones_are_strange():
@@ -182,7 +185,7 @@ def test_other_shapes_and_reversed_ones_are_strange():
 def test_the_ranking_fills_the_gaps_and_repeats_nothing(lno):
     params = np.r_[np.linspace(0, 1, 15), np.linspace(4, 5, 15)][:, None]
     run = lno_plugin.train({"pos": POS, "params": params, "y": params + POS.T}, model="process")
-    np.savez("candidates.npz", params=np.array([0.5, 2.5, 2.49, 1.7, 4.5])[:, None])
+    np.savez("candidates.npz", params=np.array([0.5, 2.5, 2.5, 1.7, 4.5])[:, None])
     with pytest.warns(UserWarning, match="unlike the training data"):
         lno_plugin.predict(run, "candidates.npz", summary="next.csv", rank=2)
     ranks = [line.rpartition(",")[2] for line in Path("next.csv").read_text().splitlines()]
