@@ -4,6 +4,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Self
 
+import numpy as np
+import scipy
 import torch
 from torch import Tensor
 
@@ -13,11 +15,19 @@ from ..data.places import VOLUME
 from ..io import Layout
 from ..io.walls import WALL
 from ..shapes import ShapeView
-from ..shapes.facets import area_vectors, check_winding
+from ..shapes.facets import (
+    area_vectors,
+    check_winding,
+    joined,
+    longest_edges,
+    onto_corners,
+    subdivided,
+)
 from .cells import Cells, moved_to, shares_at
 from .quantities import INTERIOR, SUMS, Quantity, regions_of
 
-_SAME_SIZE = 0.01
+_SAME_SIZE, _SAME_POINT = 0.01, 1e-4
+_LARGE_FACET = 2.5  # times the edge that nine in ten of the training facets stay below
 
 
 @dataclass(frozen=True)
@@ -31,6 +41,8 @@ class Gauge:
         is_surface: Whether the training samples were walls without a volume.
         facing: Which way the normals of their walls pointed.
         depth: The thickness of the slab that stood for a 2-D case, or else 1.
+        longest: The edge above which a facet is unlike theirs.
+        at_corners: Whether their fields lay at the facets' corners, and not at the centres.
         on_walls: The quantities that a wall alone is enough for.
         sizes, spreads: For each quantity, the usual sum of its shares, and its own deviation.
     """
@@ -41,6 +53,8 @@ class Gauge:
     is_surface: bool = False
     facing: list[float] = field(default_factory=list)
     depth: float = 1.0
+    longest: float = 0.0
+    at_corners: bool = False
     on_walls: list[str] = field(default_factory=list)
     sizes: list[float] = field(default_factory=list)
     spreads: list[float] = field(default_factory=list)
@@ -120,25 +134,25 @@ class Gauge:
 
         `middle` is a point of the training domain, and gives the coordinates that do not vary.
         """
-        wall = torch.as_tensor(item.wall)
+        facets, axes = view.facets(torch.as_tensor(item.wall)), torch.tensor(view.axes)
         wanted = [self.quantities[name] for name in self.on_walls]
         if any(quantity.needs_a_boundary for quantity in wanted):
-            check_winding(view.facets(wall.detach()))
-        facets, axes = view.of(wall).facets, torch.tensor(view.axes)
+            check_winding(facets.detach())
+        points, own_sizes, areas = self._points_on(facets, view)
+        count = len(points)
         # A value in the volume is asked for at its own point, after those of the wall.
         probes = [quantity for quantity in wanted if quantity.at and view.lengths]
-        centres = middle.repeat(len(facets), 1).index_copy(1, axes, facets.mean(1))
-        query = torch.cat([centres, *(moved_to(q.at, middle, view.axes)[None] for q in probes)])
-        numbers, on_wall = torch.arange(len(query)), torch.arange(len(query)) < len(facets)
+        points = middle.repeat(count, 1).index_copy(1, axes, points)
+        query = torch.cat([points, *(moved_to(q.at, middle, view.axes)[None] for q in probes)])
+        numbers, on_wall = torch.arange(len(query)), torch.arange(len(query)) < count
 
-        areas = query.new_zeros(len(query), 3)
-        areas[: len(facets), axes] = self.depth * area_vectors(facets)
-        sizes, normals = areas.norm(dim=1), torch.nn.functional.normalize(areas, eps=1e-150)
+        sizes, normals = query.new_zeros(len(query)), query.new_zeros(len(query), 3)
+        sizes[:count], normals[:count, axes] = self.depth * own_sizes, areas / own_sizes[:, None]
         cells = Cells(query, {WALL: sizes}, normals).turned_like(self.facing)
 
         def shares_of(quantity: Quantity) -> Tensor:
             if quantity in probes:
-                return (numbers == len(facets) + probes.index(quantity)).double()
+                return (numbers == count + probes.index(quantity)).double()
             if quantity not in wanted:
                 return torch.zeros_like(sizes)
             return shares_at(quantity.at, query, on_wall) if quantity.at else sizes
@@ -176,6 +190,22 @@ class Gauge:
         upscaling = (errors.new_tensor(self.sizes) / drawn).where(is_sum, 1)
         weights = errors.new_tensor([own.weight for own in self.quantities.values()])
         return errors * upscaling @ (weights / errors.new_tensor(self.spreads))
+
+    def _points_on(self, facets: Tensor, view: ShapeView) -> tuple[Tensor, Tensor, Tensor]:
+        """Where a wall is asked, with each point's area and area vector.
+
+        A facet's corner and its centre differ in their bend, so the model is asked at the kind that
+        it has learnt. Only facets that are larger than those in training are cut up.
+        """
+        is_large = longest_edges(facets) > self.longest
+        if is_large.any():
+            pieces = subdivided(facets[is_large], view.spacing / 2, view.seen)
+            facets = torch.cat([facets[~is_large], pieces])
+        vectors = area_vectors(facets)
+        if not self.at_corners:
+            return facets.mean(1), vectors.norm(dim=1), vectors
+        points, corners = joined(facets)
+        return points, *onto_corners(vectors, corners, len(points))
 
     def _placed(self, quantity: Quantity, item: Samples, cells: Cells) -> Quantity:
         """Without patches, it is taken over the interior if its field is there, else the wall."""
@@ -218,7 +248,11 @@ class Gauge:
 
         each = zip(self.quantities.items(), attached.tensors["shares"][0].T, strict=True)
         on_walls = [name for (name, own), shares in each if needs_only_the_wall(own, shares)]
-        return replace(self, depth=depth, on_walls=on_walls)
+        longest = _LARGE_FACET * float(np.quantile(longest_edges(view.facets(facets)), 0.9))
+        corners, points = facets.flatten(0, 1)[:, view.axes], cells.points[:, view.axes]
+        gaps, _ = scipy.spatial.KDTree(points.nan_to_num()).query(corners)
+        at_corners = bool(gaps.max() < _SAME_POINT * longest)
+        return replace(self, depth=depth, longest=longest, at_corners=at_corners, on_walls=on_walls)
 
 
 def _with_shares(item: Samples, shares: list[Tensor], normals: Tensor) -> Samples:

@@ -3,17 +3,14 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-import scipy
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from ..data import Dataset, Samples
 from ..evaluation.quantities import in_3d
-from ..shapes.facets import area_vectors, check_winding, onto_corners, wound_outwards
+from ..shapes.facets import area_vectors, check_winding, joined, onto_corners, wound_outwards
 from .assessment import Assessor
-
-_SAME_POINT = 1e-9  # as a share of the wall's size
 
 
 class Sensitivities(NamedTuple):
@@ -42,7 +39,7 @@ def sensitivities_of(assessor: Assessor, item: Samples) -> Sensitivities:
         raise ValueError(f"{item.origin}: expected walls, as in training, got none")
     wall = wound_outwards(view.facets(torch.as_tensor(item.wall)))
     check_winding(wall)
-    points, facets = _joined(wall)
+    points, facets = joined(wall)
     areas, sums = onto_corners(area_vectors(wall), facets, len(points))
     normals, shifts = F.normalize(sums, dim=1, eps=1e-300), torch.zeros_like(areas).requires_grad_()
 
@@ -59,13 +56,3 @@ def sensitivities_of(assessor: Assessor, item: Samples) -> Sensitivities:
             if name in gauge.on_walls
         }
     return Sensitivities(points, facets, normals, areas, values)
-
-
-def _joined(wall: Tensor) -> tuple[Tensor, Tensor]:
-    """The distinct points, and each facet's corners among them."""
-    corners = wall.flatten(0, 1)
-    reach = _SAME_POINT * (corners.amax(0) - corners.amin(0)).max().item()
-    # Slicing a slab gives each point twice, with other last digits.
-    first = scipy.spatial.KDTree(corners).query_ball_point(corners, reach, return_sorted=True)
-    kept, facets = torch.tensor([near[0] for near in first]).unique(return_inverse=True)
-    return corners[kept], facets.view(wall.shape[:2])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -90,7 +91,9 @@ def optimise(
     def design_at(point: Tensor) -> Design:
         return _design(assessor, variables.at(point), design, base)
 
-    points = best_points(assessor, design_at, len(variables.free), goal, starts, seed)
+    with warnings.catch_warnings():  # a search strays on its way; only its results count
+        warnings.filterwarnings("ignore", ".*outside the training range")
+        points = best_points(assessor, design_at, len(variables.free), goal, starts, seed)
     with torch.no_grad():
         samples, own = zip(*map(design_at, points), strict=True)
         assessment = assessor(Dataset.of(samples))

@@ -3,11 +3,14 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
 MAX_PIECES = 2**24
+_MOST_PIECES_AT_ONCE = 64
 _LEAST_SHARE = 1e-12
+_SAME_POINT = 1e-9  # as a share of the wall's size
 # A share of the thickness that no layer of a mesh's nodes lies at.
 _SLICE_AT = 2**0.5 - 1
 
@@ -69,6 +72,21 @@ def check_winding(facets: Tensor) -> None:
         raise ValueError("wall: expected segments that all run the same way round, for a force")
 
 
+def longest_edges(facets: Tensor) -> Tensor:
+    return (facets - facets.roll(1, dims=1)).detach().norm(dim=-1).amax(1)
+
+
+def joined(facets: Tensor) -> tuple[Tensor, Tensor]:
+    """The distinct points, and each facet's corners among them."""
+    corners = facets.flatten(0, 1)
+    offsets = (corners - corners.amin(0)).detach()
+    # Slicing a slab gives each point twice, with other last digits.
+    cells = (offsets / (_SAME_POINT * offsets.max())).round().long().numpy()
+    rows = np.ascontiguousarray(cells).view(f"V{8 * cells.shape[1]}").ravel()
+    _, first, numbers = np.unique(rows, return_index=True, return_inverse=True)
+    return corners[first], torch.from_numpy(numbers).view(facets.shape[:2])
+
+
 def onto_corners(vectors: Tensor, corners: Tensor, count: int) -> tuple[Tensor, Tensor]:
     """Facets' areas and area vectors, shared out among their `corners`, which number the points."""
     shares = vectors.repeat_interleave(corners.shape[1], dim=0) / corners.shape[1]
@@ -95,6 +113,19 @@ def subdivided(facets: Tensor, longest: float, seen: Callable[[Tensor], Tensor])
         middle = (facets[rows, first] + facets[rows, second]) / 2
         facets = torch.cat([facets.index_put((rows, end), middle) for end in (first, second)])
     return torch.cat(done)
+
+
+def cut_from_the_ends(segments: Tensor, length: float, seen: Callable[[Tensor], Tensor]) -> Tensor:
+    """Into pieces of this length, and a rest in the middle. So as a segment grows, a new piece
+    starts from nothing, where halving would change them all at once."""
+    segments = subdivided(segments, _MOST_PIECES_AT_ONCE * length, seen)
+    steps = length / area_vectors(seen(segments)).norm(dim=1)
+    counts = (0.5 / steps.detach() - _SAME_POINT).ceil().long().clamp_min(1)
+    owner = torch.arange(len(segments)).repeat_interleave(counts)
+    numbers = torch.arange(len(owner)) - (counts.cumsum(0) - counts)[owner]
+    shares = (torch.stack([numbers, numbers + 1], dim=1) * steps[owner, None]).clamp_max(0.5)
+    starts, ends = segments[owner].split(1, dim=1)
+    return torch.cat([starts.lerp(ends, own[..., None]) for own in (shares, 1 - shares.flip(1))])
 
 
 def quadrature(

@@ -11,7 +11,15 @@ from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
 from ..data.scaling import Scaler, varying_axes
-from .facets import Quadrature, area_vectors, in_plane, quadrature, subdivided, wound_outwards
+from .facets import (
+    Quadrature,
+    area_vectors,
+    cut_from_the_ends,
+    in_plane,
+    quadrature,
+    subdivided,
+    wound_outwards,
+)
 from .nearest import Nearest
 from .stretch import Stretch
 
@@ -110,7 +118,10 @@ class Shape:
     def __init__(self, view: ShapeView, facets: Tensor) -> None:
         self.view = view
         facets = facets if view.lengths else wound_outwards(facets)
-        self.facets = subdivided(facets, view.spacing / 2, view.seen)
+        if view.is_smooth and len(view.axes) == 2:
+            self.facets = cut_from_the_ends(facets, view.spacing / 4, view.seen)
+        else:
+            self.facets = subdivided(facets, view.spacing / 2, view.seen)
         self.normals = F.normalize(area_vectors(self.facets), dim=1, eps=1e-300)
         self.nearest = Nearest(self.facets)
 

@@ -132,12 +132,12 @@ class Surrogate(nn.Module):
             raise ValueError("expected wall=, as the run has learnt from its walls")
         else:
             cpu, is_wall = torch.device("cpu"), query is None and (x is not None or pos is None)
-            if pos is None:
-                given |= {"pos": torch.as_tensor(wall)[:, 0] if is_wall else query, "query": None}
+            if pos is None:  # without queries, any one point stands in
+                point = self.scalers["pos"].low[None]
+                given |= {"pos": point if query is None else query, "query": None}
             batch = replace(_batch(given, cpu), wall=as_tensor(wall, cpu), is_wall=is_wall)
             check_values(batch)
-            params = {"params": batch.tensors.get("params")}
-            check_shapes(self.description.channels, **params)
+            check_shapes(self.description.channels, params=batch.tensors.get("params"))
         batch = replace(batch, parameters=self.description.parameters)
         return [batch[index : index + 1] for index in range(len(batch))]
 

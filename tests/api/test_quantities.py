@@ -222,7 +222,7 @@ def test_a_summary_needs_only_the_surfaces(lno, run):
 
 
 def test_a_wall_in_memory_may_run_either_way_round(run):
-    wall = torch.as_tensor(segments(1.0, 40))
+    wall = torch.as_tensor(segments(1.0, 40))[..., :2]
     forth, back = (run.assess(wall=own).quantities["drag"].item() for own in (wall, wall.flip(1)))
     assert forth == pytest.approx(back, rel=1e-4)
     assert forth == pytest.approx(np.pi, rel=0.1)
