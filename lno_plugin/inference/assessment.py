@@ -70,7 +70,7 @@ class Assessor:
             return Estimate(nothing, nothing[None])
         centres, members = [], []
         for batch in items.map(self._case).batches():
-            self.model.check(batch)
+            self.model.check_shapes(batch.inputs)
             fields = estimate(self.model, batch)
             centres.append(self.gauge.read(batch, fields.centre))
             members.append(torch.stack([self.gauge.read(batch, y) for y in fields.members]))

@@ -2,15 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any, Self
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
-from torch.utils.checkpoint import checkpoint
 
 from ..data.scaling import Scaler, varying_axes
+from ..nn.fast.recomputing import recomputed
 from .facets import (
     Quadrature,
     area_vectors,
@@ -162,10 +161,10 @@ class Shape:
         normals, fine = self.normals[facets], self._merged(0.5, self.normals)
         size = max(_PAIRS // len(fine.points), 1)
         parts = zip(feet.split(size), normals.split(size), strict=True)
-        averaged: Any = self._on_the_wall
+        cases = [(*part, fine) for part in parts]
         if feet.requires_grad and len(feet) * len(fine.points) > _PAIRS_KEPT:
-            averaged = partial(checkpoint, averaged, use_reentrant=False)
-        return torch.cat([averaged(*part, fine) for part in parts])
+            return torch.cat(recomputed(torch.nn.Identity(), self._on_the_wall, cases))
+        return torch.cat([self._on_the_wall(*case) for case in cases])
 
     def _merged(self, spacings: float, normals: Tensor) -> Quadrature:
         view = self.view
