@@ -8,6 +8,7 @@ from examples import (
     custom_loss,
     message_passing,
     neuralop_trainer,
+    openfoam_least_drag,
     physics_informed,
 )
 from lno_plugin import dataset
@@ -44,3 +45,9 @@ def test_burgers_from_sensors(tmp_path):
     error, covered = burgers_from_sensors.reconstruct(tmp_path, data, task, **training)
     assert error < 0.3
     assert covered > 0.7
+
+
+def test_the_bodies_of_the_drag_example_have_one_area():
+    for seed in range(3):
+        wall = openfoam_least_drag.body(**openfoam_least_drag.random_variables(seed))["wall"]
+        assert wall.det().sum().item() / 2 == pytest.approx(openfoam_least_drag.AREA)

@@ -101,3 +101,19 @@ def test_a_sliced_slab_and_half_a_body_get_outward_normals():
     half = facets_of(pyvista.Sphere().clip("y")).flip(1)
     for facets in (wound_outwards(in_plane(slab, [0, 1])), wound_outwards(half)):
         assert ((area_vectors(facets) * facets.mean(1)).sum(1) >= 0).all()
+
+
+@pytest.mark.parametrize("kept", [0, 2**23])
+def test_the_features_of_a_moving_wall_have_true_derivatives(monkeypatch, kept):
+    monkeypatch.setattr("lno_plugin.shapes.view._PAIRS_KEPT", kept)
+    view, angles = ShapeView([0, 1], 0.05, [], is_smooth=True), torch.arange(60).double() / 9.55
+
+    def features(stretch):
+        points = torch.stack([stretch * angles.cos(), angles.sin()], dim=1)
+        wall = torch.stack([points, points.roll(-1, dims=0)], dim=1)
+        return view.of(wall).features(wall.mean(1)).square().sum(0)
+
+    stretch = torch.tensor(1.3).double()
+    slopes = (features(stretch + 0.01) - features(stretch - 0.01)) / 0.02
+    found = torch.autograd.functional.jacobian(features, stretch)
+    torch.testing.assert_close(found, slopes, rtol=0.02, atol=1e-3)

@@ -191,7 +191,7 @@ class Shape:
         middle, spacing = wall.points.mean(0), self.view.spacing
         asked, known = (((own - middle) / spacing).float() for own in (points, wall.points))
         squares = torch.addmm(known.square().sum(1), asked, known.T, alpha=-2)
-        squares = (squares - squares.detach().amin(1, keepdim=True)).clamp_max(_OUT_OF_REACH)
+        squares = (squares - squares.amin(1, keepdim=True)).clamp_max(_OUT_OF_REACH)
         # The other side of a thin part does not count, and the face round a corner less.
         agreement = (1 + normals.float() @ wall.normals.float().T).square()
         counts = agreement * (wall.weights / wall.weights.mean()).float()
