@@ -95,7 +95,7 @@ def _ragged(clouds: list[tuple[Tensor, Tensor | None]], graphs: int) -> list[Rag
         sizes = count_rows(*owners, samples=graphs)
     else:
         sizes = [torch.tensor([len(owner)] + [0] * (graphs - 1), device="cpu") for owner in owners]
-    return list(map(Ragged, owners, sizes))
+    return list(map(Ragged, owners, sizes, strict=True))
 
 
 def _owner(rows: Tensor, batch: Tensor | None) -> Tensor:

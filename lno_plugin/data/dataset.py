@@ -1,7 +1,5 @@
 """Many samples of any sizes, in memory or mapped from disk."""
 
-from __future__ import annotations
-
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """The one type that carries grids, meshes and padded clouds from the reader to the loss."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce

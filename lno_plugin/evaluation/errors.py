@@ -28,7 +28,7 @@ class Errors:
         self._steps: list[Tensor] = []
         self._channels: dict[str, slice] = {}
 
-    def add(self, prediction: Tensor, batch: Samples) -> "Errors":
+    def add(self, prediction: Tensor, batch: Samples) -> Errors:
         self._channels = channels_of(batch.fields)
         # A prediction that is NaN must not drop out of the means.
         error = (prediction.detach().double() - batch.y).nan_to_num(torch.inf, torch.inf)

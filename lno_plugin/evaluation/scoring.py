@@ -1,7 +1,5 @@
 """A model's errors on the splits of a data set, beside the simplest predictors'."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

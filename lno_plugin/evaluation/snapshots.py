@@ -21,7 +21,7 @@ class Snapshots(NamedTuple):
     tensors: dict[str, Tensor]
 
     @classmethod
-    def of(cls, examples: Dataset) -> "Snapshots":
+    def of(cls, examples: Dataset) -> Snapshots:
         first = examples[[0]]
         names = sorted(first.tensors.keys() & {"x", "params", "y"})
         count = MAX_VALUES // sum(first.tensors[name].numel() for name in names)

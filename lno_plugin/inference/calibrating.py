@@ -67,7 +67,7 @@ def field_misses(model: Committee, data: Dataset) -> Misses:
             cases.updated(y=y).values("y") for y in (found.centre - cases.y, found.spread)
         )
         count = min(len(error), _MAX_VALUES * len(cases) // len(data) + 1)
-        chosen = rng.choice(len(error), count, replace=False, shuffle=False)
+        chosen = torch.from_numpy(rng.choice(len(error), count, replace=False, shuffle=False))
         errors.append(error[chosen])
         spreads.append(spread[chosen])
     return Misses(torch.cat(errors), torch.cat(spreads))

@@ -84,7 +84,7 @@ class Ensemble(nn.Module):
         return batch
 
     @classmethod
-    def load(cls, folder: Path) -> "Ensemble":
+    def load(cls, folder: Path) -> Ensemble:
         path = folder / DESCRIPTION
         try:
             content = json.loads(path.read_bytes())

@@ -89,7 +89,7 @@ def _whole(histories: list[History], task: Sensors, probes: Probes) -> Samples:
     values = np.stack([history.at(np.array(times), step) for history in histories], axis=1)
     is_alive = ~np.isnan(values).any((0, 2))
     _check_alive(histories, is_alive, task, probes, f"at least every {_LONGEST_GAP * step:.3g}")
-    places = torch.tensor(np.array([[history.place for history in histories]]))[:, is_alive]
+    places = torch.from_numpy(np.array([history.place for history in histories])[is_alive])[None]
     x = torch.from_numpy(values[:, is_alive]).flatten(0, 1)[None]
     return Samples({"pos": regions.at_times(places, times), "x": x})
 

@@ -149,7 +149,8 @@ class Novelty:
             known.append(family.known / gap)
         components, rests = (torch.cat(parts, dim=1) for parts in zip(*places, strict=True))
         points = torch.cat([components, rests], dim=1)
-        judged = np.random.default_rng(0).permutation(len(points))[: _MAX_PAIRS // len(points) + 1]
+        shuffled = np.random.default_rng(0).permutation(len(points)).tolist()
+        judged = shuffled[: _MAX_PAIRS // len(points) + 1]
         gaps = torch.cdist(components[judged], torch.cat(known, dim=1)).amin(1).square()
         gaps += rests[judged].square().sum(1)
         squares, chosen = torch.cdist(points, points[judged]).square(), list[int]()

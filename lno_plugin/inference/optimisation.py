@@ -53,7 +53,7 @@ class Goal:
     def names(self) -> list[str]:
         return [*self.signs, *self.targets, *self.limits]
 
-    def outcome(self, reading: "Reading", units: Mapping[str, float]) -> Outcome:
+    def outcome(self, reading: Reading, units: Mapping[str, float]) -> Outcome:
         def beyond(name: str, level: float) -> Tensor:
             return (reading.values[name] - level) / units[name]
 

@@ -40,7 +40,7 @@ class Found(NamedTuple):
     point: tuple[float, ...]
 
     @classmethod
-    def of(cls, point: Any, outcome: Outcome) -> "Found":
+    def of(cls, point: Any, outcome: Outcome) -> Found:
         violation = outcome.violation if outcome.violation > TOLERANCE else 0
         return cls(violation, outcome.cost.item(), tuple(point.tolist()))
 

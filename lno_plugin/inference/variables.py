@@ -67,7 +67,7 @@ def _ends(name: str, given: Any) -> tuple[Tensor, Tensor]:
         low, high = np.broadcast_arrays(np.asarray(low, float), np.asarray(high, float))
         if np.isfinite([low, high]).all() and (low <= high).all():
             return torch.tensor(low), torch.tensor(high)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         pass
     raise ValueError(
         f"bounds.{name}: expected [LOW,HIGH] in rising order, or a value; got {given!r}"

@@ -1,7 +1,5 @@
 """Named arrays, as every reader returns them."""
 
-from __future__ import annotations
-
 import math
 from collections import UserDict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
@@ -122,7 +120,7 @@ def reading(origin: object) -> Iterator[None]:
     """Errors inside name the file."""
     try:
         yield
-    except (FileNotFoundError, ImportError, MemoryError):
+    except FileNotFoundError, ImportError, MemoryError:
         raise
     except ValueError as error:
         if str(error).startswith(str(origin)):

@@ -1,7 +1,5 @@
 """Which of a source's arrays play which role, and what their axes mean."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal

@@ -1,7 +1,5 @@
 """Where on a mesh a layout's fields lie: on points or cells, in which blocks, at which times."""
 
-from __future__ import annotations
-
 from functools import partial
 from typing import TYPE_CHECKING, Any
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from . import parts, positions
 from .arrays import Arrays
@@ -13,8 +13,6 @@ from .layout import Layout
 from .parts import Part
 from .positions import Positions, Shape
 from .views import Misfit, View, Viewer
-
-T = TypeVar("T")
 
 # More channels than these are more likely to be samples or points.
 FEW_CHANNELS = 16
@@ -210,7 +208,7 @@ def make_plan(arrays: Arrays, layout: Layout, n_inputs: int | None = None) -> Pl
     return _first_fit(as_many, as_one_unexpected_sample)
 
 
-def _first_fit(first: Callable[[], T], *others: Callable[[], T]) -> T:
+def _first_fit[T](first: Callable[[], T], *others: Callable[[], T]) -> T:
     """If none fits, the error is that of the first, which is the way that was expected."""
     try:
         return first()

@@ -73,7 +73,7 @@ def _from_table(path: Path, dim: int, z: float | None) -> tuple[list[str], Any]:
 def _checked(names: list[str], source: Any, dim: int, z: float | None) -> Probes:
     try:
         places = np.array(source, dtype=float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         places = np.empty(0)
     if z is not None and places.shape[1:] == (dim - 1,):
         places = np.c_[places, np.full(len(places), z)]

@@ -27,7 +27,7 @@ def read_places(source: Any, dim: int, in_time: bool) -> list[list[float]]:
             source = stacked(columns, coordinates_among(columns, dim, in_time)).tolist()
     try:
         places = np.array(source, dtype=float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         places = np.empty(0)
     if places.shape[1:] != (dim,) or not np.isfinite(places).all():
         raise ValueError(f"task.sensors: expected a table, or lists of {dim} finite coordinates")

@@ -1,14 +1,12 @@
 """From files, folders or patterns to named arrays: many samples at once, or one at a time."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from ..support.progress import progress
 from ..support.rank_work import in_ranks
@@ -22,8 +20,6 @@ from .parameter_table import rows_of_files
 from .plan import make_plan
 from .steps import open_steps
 from .views import Misfit
-
-S = TypeVar("S")
 
 
 def read_source(path: Path | Sequence[Path], table: Path | None = None) -> Files:
@@ -116,7 +112,7 @@ class Files:
         return [self._rows[index]] * len(samples)
 
 
-def read_each(
+def read_each[S](
     source: Iterable[Arrays],
     prepare: Callable[[Arrays], S],
     work: Callable[[Arrays, S], Iterable[Any]] = lambda arrays, prepared: (),
@@ -158,7 +154,7 @@ def read_each(
         ) from None
 
 
-def read_all(source: Iterable[Arrays], work: Callable[[Arrays], Iterable[S]]) -> Iterator[S]:
+def read_all[S](source: Iterable[Arrays], work: Callable[[Arrays], Iterable[S]]) -> Iterator[S]:
     """`read_each` for work that needs nothing prepared."""
     return islice(read_each(source, lambda _: None, lambda arrays, _: work(arrays)), 1, None)
 

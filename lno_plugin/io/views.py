@@ -56,7 +56,7 @@ class View:
         dtype = np.promote_types(values.dtype, np.float32).newbyteorder("=")
         return np.array(values[added], dtype, order="C")
 
-    def first_frame(self) -> "View":
+    def first_frame(self) -> View:
         """The same array without its time axis."""
         *order, time = self.order
         if time is None:

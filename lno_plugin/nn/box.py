@@ -27,7 +27,7 @@ class GivenBox:
         try:
             pairs = [(0, 1)] * pos_dim if bounds is None else bounds
             self.bounds = [[float(low), float(high)] for low, high in pairs]
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             self.bounds = []
         extents = [high - low for low, high in self.bounds]
         if len(extents) != pos_dim or not all(0 < extent < math.inf for extent in extents):

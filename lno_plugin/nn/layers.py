@@ -1,8 +1,6 @@
 """The small networks that the operator is assembled from."""
 
-from __future__ import annotations
-
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -11,10 +9,8 @@ from torch import Tensor, nn
 
 from .fast.products import ExactLinear, Linear, attention, gelu_of_linear, reduced
 
-Layer = TypeVar("Layer", bound=nn.Module)
 
-
-def may_be_missing(layer: Layer, as_zeros: bool = True) -> Layer:
+def may_be_missing[Layer: nn.Module](layer: Layer, as_zeros: bool = True) -> Layer:
     """Weights that were stored without this layer still load: it becomes zero, or stays."""
     layer.register_load_state_dict_pre_hook(_zeros_if_missing if as_zeros else _kept_if_missing)
     return layer

@@ -1,7 +1,5 @@
 """The Latent Neural Operator."""
 
-from __future__ import annotations
-
 import inspect
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence

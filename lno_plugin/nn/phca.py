@@ -5,8 +5,6 @@ points, decoding over the tokens. The two softmaxes depend on positions alone, s
 from their use. A batch axis of length 1 is shared by all samples.
 """
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 

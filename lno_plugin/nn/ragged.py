@@ -47,7 +47,7 @@ class Ragged:
         sizes = self.sizes[self.sizes > 0].sort(descending=True).values
         samples = self._sizes_on_device.argsort(descending=True, stable=True)[: len(sizes)]
         lengths = _group_lengths(sizes.tolist())
-        return list(map(self._group, samples.split(lengths), sizes.split(lengths)))
+        return list(map(self._group, samples.split(lengths), sizes.split(lengths), strict=True))
 
     def _group(self, samples: Tensor, sizes: Tensor) -> Group:
         slots = torch.arange(int(sizes.max()), device=samples.device)

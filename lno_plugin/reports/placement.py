@@ -1,7 +1,5 @@
 """A picture of placed probes, and of the error against their number."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 import numpy as np

@@ -1,7 +1,5 @@
 """A table with a row for each case: its parameters, quantities, intervals and novelty."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Iterable, Sequence
 from pathlib import Path

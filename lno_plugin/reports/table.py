@@ -1,7 +1,5 @@
 """Tables, for the terminal and as files."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path

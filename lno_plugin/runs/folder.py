@@ -180,7 +180,7 @@ def _lock_first_free(base: Path, check: Callable[[Path], None]) -> tuple[Path, F
     while True:
         try:
             return folder, _lock(folder, check)
-        except (InUse, ValueError):
+        except InUse, ValueError:
             if not os.path.lexists(folder):  # no other number would do better
                 raise
         folder = base.with_name(f"{base.name}-{next(numbers)}")

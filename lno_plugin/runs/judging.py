@@ -1,7 +1,5 @@
 """All of a run's scores on some splits: of its fields, quantities, intervals and novelty."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

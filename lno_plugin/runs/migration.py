@@ -27,7 +27,7 @@ def recovered_uses(config: dict[str, Any], split_file: Path) -> Uses | None:
     """The samples' uses, from the run's data; None if that is gone or has changed."""
     try:
         splits = Data.from_config(config["data"]).read()
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
     if splits.hold_out.split == "frames":
         is_unchanged = fingerprint_1(splits.samples["train"]) == config["fingerprint"]

@@ -1,7 +1,5 @@
 """`optimise` and `sensitivities`: from a run's quantities to a better design."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import replace

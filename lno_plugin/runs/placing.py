@@ -1,7 +1,5 @@
 """`place`: where to put probes, and what so many of them achieve."""
 
-from __future__ import annotations
-
 from os import PathLike
 from pathlib import Path
 from statistics import median
@@ -108,7 +106,7 @@ def place(
 def _boxes(allowed: Any) -> list[regions.Region]:
     try:
         return [regions.parse("allowed", box) for box in allowed or []]
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         raise ValueError(
             "allowed: expected a list of boxes, each with [low,high] or null for each axis in "
             f"space, as in [[[0,0.1],null],[[0.9,1],null]]; got {allowed!r}"

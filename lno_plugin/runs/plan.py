@@ -63,7 +63,7 @@ class Plan(NamedTuple):
     def has_network(self) -> bool:
         return not isinstance(self.surrogate.model, NoNetwork)
 
-    def without(self, fold: list[int], seed: int) -> "Plan":
+    def without(self, fold: list[int], seed: int) -> Plan:
         """That of a new model, which is validated on these training samples and not trained."""
         train, task = self.splits.samples["train"], self.surrogate.task
         rest = train.subset(sorted(set(range(len(train))) - set(fold)))

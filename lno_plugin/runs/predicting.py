@@ -1,7 +1,5 @@
 """`predict` and `export`: from a run to files."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from copy import deepcopy

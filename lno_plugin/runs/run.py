@@ -1,5 +1,6 @@
 """A trained model with its scores and its record, in memory or in a folder."""
 
+# Or making the dataclass would read its annotations, and so import pandas.
 from __future__ import annotations
 
 import json

@@ -150,7 +150,8 @@ def _channel_maps(
     maps = {t: torch.eye(item.tensors[t].shape[-1], dtype=torch.float64) for t in named}
     for vector in _listed(symmetries.vectors):
         for tensor, channels in places("vectors", vector):
-            maps[tensor][np.ix_(channels, channels)] = _turn_of(turn, len(channels), vector)
+            index = torch.tensor(channels)
+            maps[tensor][index[:, None], index] = _turn_of(turn, len(channels), vector)
     for name in _listed(symmetries.odd):
         for tensor, channels in places("odd", name):
             maps[tensor][channels] *= -1 if is_flipped else 1

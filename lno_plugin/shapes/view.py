@@ -90,7 +90,7 @@ class ShapeView:
         stretch = Stretch(**fields["stretch"]) if fields["stretch"] else None
         return replace(cls(**fields), stretch=stretch)
 
-    def of(self, wall: Tensor) -> "Shape":
+    def of(self, wall: Tensor) -> Shape:
         """`wall` is (facets, corners, coordinates): segments or triangles."""
         return Shape(self, self.facets(wall))
 

@@ -3,13 +3,12 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from contextvars import ContextVar
-from typing import Any, TypeVar
+from typing import Any
 
 import torch.distributed as dist
 
 from .workers import Crash, in_workers
 
-R = TypeVar("R")
 _IS_SHARING = ContextVar("is_sharing", default=False)
 
 
@@ -23,7 +22,7 @@ def sharing_jobs(is_sharing: bool) -> Iterator[None]:
         _IS_SHARING.reset(token)
 
 
-def in_ranks(job: Callable[[int], Iterable[R]], count: int) -> Iterator[tuple[int, R]]:
+def in_ranks[R](job: Callable[[int], Iterable[R]], count: int) -> Iterator[tuple[int, R]]:
     """`in_workers`. Within `sharing_jobs` the ranks take turns, and all get a job's error."""
     if not _IS_SHARING.get() or count == 1:
         yield from in_workers(job, count)
@@ -40,7 +39,7 @@ def in_ranks(job: Callable[[int], Iterable[R]], count: int) -> Iterator[tuple[in
                 yield from ((index, result) for result in outcome)
 
 
-def _outcomes(job: Callable[[int], Iterable[R]], indices: range) -> Any:
+def _outcomes[R](job: Callable[[int], Iterable[R]], indices: range) -> Any:
     """Each job's results as one list, until one of them gives an error instead."""
     try:
         for _, results in in_workers(lambda i: [list(job(indices[i]))], len(indices)):

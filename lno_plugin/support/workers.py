@@ -1,7 +1,5 @@
 """Work in forked processes: on several cores, and where a C library's crash harms nobody."""
 
-from __future__ import annotations
-
 import copyreg
 import gc
 import mmap
@@ -13,13 +11,11 @@ import time
 import traceback
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NoReturn
 
 import numpy as np
 import torch
 from torch import Tensor
-
-R = TypeVar("R")
 
 _MAX_WORKERS = 8
 _AHEAD_BYTES = 2**21
@@ -48,7 +44,7 @@ class Crash(Exception):
         self.index = index
 
 
-def in_workers(job: Callable[[int], Iterable[R]], count: int) -> Iterator[tuple[int, R]]:
+def in_workers[R](job: Callable[[int], Iterable[R]], count: int) -> Iterator[tuple[int, R]]:
     """The results of `job(0)`, `job(1)`, ... in order, each with its job's index.
 
     Workers take turns, and get only a few megabytes ahead. Where there is no fork, the jobs
@@ -91,7 +87,7 @@ class _Worker:
                 if trace:
                     raise content from RuntimeError(f"in a worker:\n{trace}")
                 yield index, content
-        except (EOFError, pickle.UnpicklingError):
+        except EOFError, pickle.UnpicklingError:
             raise Crash(self._current[0]) from None
 
     def end(self) -> None:

@@ -141,7 +141,7 @@ def _fit_logs(
         for batch in examples.batches():
             fitted.observe(batch.values(name)[:, channels].double().log())
         numbers = (each.tolist() for each in (fitted.shift, fitted.scale, fitted.low))
-        found = map(Logarithm, channels, *numbers)
+        found = map(Logarithm, channels, *numbers, strict=True)
         logs[name] = [
             f for f in found if name == "params" or f.suits_a_field(high[f.channel].item())
         ]

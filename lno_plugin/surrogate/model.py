@@ -212,7 +212,7 @@ class Surrogate(nn.Module):
         inputs = batch.updated(y=None).to(self.device)
         return self.unchecked(inputs).cpu().expand(len(batch), -1, -1)
 
-    def without_stage(self) -> "Surrogate | None":
+    def without_stage(self) -> Surrogate | None:
         """Its network alone; None unless it has both a network and a kernel stage."""
         if self.stage is None or isinstance(self.model, NoNetwork):
             return None

@@ -192,7 +192,7 @@ class Sensors(Pattern):
             to_the_mesh = refusals.distances(listed, points, extent)[0].max().item()
             return replace(self, reach=to_the_mesh + refusals.SAME_PLACE)
         rng, sparsest = np.random.default_rng(0), replace(self, share=np.min(self.share))
-        landmarks = points[rng.permutation(len(points))[:_LANDMARKS]]
+        landmarks = points[rng.permutation(len(points))[:_LANDMARKS].tolist()]
         drawn = (sparsest.observe(examples.item(i % len(examples)), rng) for i in range(_DRAWS))
         emptiest = max(refusals.emptiness(each.values("pos"), landmarks, extent) for each in drawn)
         # Another mesh may have no point at a landmark.

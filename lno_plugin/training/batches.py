@@ -62,8 +62,8 @@ class Batches:
 
     def _rest_of_epoch(self, epoch: int, first: int) -> Iterator[Samples]:
         rng = np.random.default_rng([self.seed, epoch])
-        order = rng.permutation(self.count)
-        order = (order + self.count * rng.integers(self.images, size=self.count)).tolist()
+        shuffled = rng.permutation(self.count)
+        order = (shuffled + self.count * rng.integers(self.images, size=self.count)).tolist()
         size = self.settings.batch_size
         for index in range(first, len(self)):
             rng = np.random.default_rng([self.seed, epoch, index + 1])

@@ -6,7 +6,7 @@ import os
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 import torch.distributed as dist
@@ -16,8 +16,6 @@ from ..data import Dataset, Samples
 from ..data.picking import pick
 from ..data.samples import OBSERVED, QUERIED
 from ..nn.fast.sharding import sum_across
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -85,7 +83,7 @@ class Ranks:
         dist.all_reduce(on_host, operation)
         return on_host.tolist()
 
-    def joined(self, part: list[T]) -> list[T]:
+    def joined[T](self, part: list[T]) -> list[T]:
         """All ranks' lists, one after the other."""
         parts = [part] * self.count
         if self.count > 1:

@@ -1,7 +1,5 @@
 """The `train.*` options, and the rules that settle the automatic ones."""
 
-from __future__ import annotations
-
 import math
 import statistics
 import sys

@@ -3,13 +3,11 @@
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from ..data import Dataset
 from ..tasks import Task
 from .settings import Settings, observed_points
-
-T = TypeVar("T")
 
 # From so many minutes on a CPU: Transformer blocks in all, and their width.
 DEPTHS = {0: (3, 64), 2: (4, 64), 8: (6, 64), 60: (8, 128)}
@@ -78,7 +76,7 @@ def rivals_sizes(
     return chosen | {name: size for name, size in sizes.items() if chosen.get(name) is None}
 
 
-def _reached(table: dict[int, T], minutes: float) -> T:
+def _reached[T](table: dict[int, T], minutes: float) -> T:
     return table[max(start for start in table if start <= minutes)]
 
 

@@ -35,7 +35,7 @@ def test_tf32_reaches_neither_an_exact_product_nor_its_derivatives(card):
     expected = derivatives(F.linear, *operands("cpu", torch.float64))
     with card():
         found = derivatives(exact_linear, *operands("cuda"))
-        assert max(map(error, found, expected)) < 1e-6
+        assert max(map(error, found, expected, strict=True)) < 1e-6
         assert found[0].dtype == torch.float32
         assert error(F.linear(*operands("cuda")), expected[0]) > 1e-4
 
@@ -78,7 +78,7 @@ def test_float16_without_a_scaler_keeps_the_gradients_of_a_fine_grid(card, monke
     expected = gradients(y, reduced=False)
     with card():
         model.to("cuda")
-        assert max(map(error, gradients(y.to("cuda"), reduced=True), expected)) < 0.1
+        assert max(map(error, gradients(y.to("cuda"), reduced=True), expected, strict=True)) < 0.1
 
 
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])

@@ -31,7 +31,7 @@ class FourierSum(torch.nn.Module):
     def forward(self, x, output_shape=None):
         sides, modes = x.shape[2:], self.matrices.shape[2:]
         centre = [m // 2 for m in modes[:-1]] + [0]
-        counts = map(min, sides[:-1], modes)
+        counts = map(min, sides[:-1], modes[:-1], strict=True)
         signed = [range(-(count // 2), (count + 1) // 2) for count in counts]
         total = 0
         for k in product(*signed, range(min(sides[-1] // 2 + 1, modes[-1]))):

@@ -9,14 +9,13 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from ...support import registry
 from ...support.atomic import replacing
 from ..arrays import Arrays, reading
 from . import containers
 
-T = TypeVar("T")
 Reader = Callable[[Path, ExitStack], Mapping[str, Any]]
 
 WRITERS: dict[str, Callable[[Path, dict[str, Any]], None]] = {
@@ -71,7 +70,7 @@ def open_arrays(path: Path) -> Iterator[Arrays]:
         yield arrays
 
 
-def by_suffix(options: Mapping[str, T], path: Path) -> T:
+def by_suffix[T](options: Mapping[str, T], path: Path) -> T:
     """The option for this file's suffix."""
     if path.suffix.lower() not in options:
         raise ValueError(f"expected a file ending in {', '.join(options)}, got {path.name!r}")

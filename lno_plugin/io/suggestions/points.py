@@ -1,7 +1,5 @@
 """Options for a mesh or a table, whose positions are known."""
 
-from __future__ import annotations
-
 from itertools import filterfalse
 from typing import TYPE_CHECKING, Any, NamedTuple
 

@@ -19,7 +19,7 @@ _HOOKS = ("forward_hooks", "forward_pre_hooks", "backward_hooks", "backward_pre_
 def _find(module: str, name: str) -> Any:
     try:
         return attrgetter(name)(import_module(module))
-    except (ImportError, AttributeError):
+    except ImportError, AttributeError:
         return None
 
 

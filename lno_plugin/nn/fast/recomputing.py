@@ -6,7 +6,7 @@ size, so the heap grows with every tile. Here all tiles run first, and then each
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -15,11 +15,10 @@ from torch.utils.checkpoint import checkpoint, get_device_states, set_device_sta
 
 from . import private
 
-T = TypeVar("T")
 _SLOT = object()  # stands for a tensor, which only autograd may hold: it frees that after backward
 
 
-def recomputed(network: nn.Module, work: Callable[..., T], cases: list[tuple]) -> list[T]:
+def recomputed[T](network: nn.Module, work: Callable[..., T], cases: list[tuple]) -> list[T]:
     """work(*case) for each case, with none of its activations kept.
 
     The work may use the network's weights, and cases and results may be nested tuples. A tensor
@@ -33,8 +32,8 @@ def recomputed(network: nn.Module, work: Callable[..., T], cases: list[tuple]) -
     calls = [_Call(module, list(weights), _mapped(case, lambda _: _SLOT)) for case in cases]
     inputs = [[*weights.values(), *_tensors(case)] for case in cases]
     detached = [[tensor.detach() for tensor in tensors] for tensors in inputs]
-    results = list(map(_Call.first, calls, detached))
-    return list(map(_attached, results, calls, detached, inputs))
+    results = list(map(_Call.first, calls, detached, strict=True))
+    return list(map(_attached, results, calls, detached, inputs, strict=True))
 
 
 class _Work(nn.Module):
@@ -71,7 +70,7 @@ class _Call:
         return functional_call(self.module, weights, _mapped(self.slots, lambda _: next(rest)))
 
 
-def _attached(result: T, call: _Call, detached: list[Tensor], inputs: list[Tensor]) -> T:
+def _attached[T](result: T, call: _Call, detached: list[Tensor], inputs: list[Tensor]) -> T:
     """The result of the `detached` inputs, as one of the `inputs` themselves."""
     handed_on = dict(zip(map(id, detached), inputs, strict=True))
     made = iter(_Recompute.apply(call, len(inputs), *inputs, *_made(result, detached)))

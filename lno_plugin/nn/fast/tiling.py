@@ -1,8 +1,6 @@
 """How work on many points is cut up: tiles that stay in cache, what is kept from stage to stage,
 and what backward recomputes."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial, reduce
 from typing import Any, NamedTuple, cast

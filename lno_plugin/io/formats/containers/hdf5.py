@@ -1,7 +1,5 @@
 """HDF5 files, with nested arrays as `group/name`."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import ExitStack
 from functools import partial

@@ -50,7 +50,7 @@ def weights(blocks: Sequence[Block], cells: bool) -> Any:
 
 @kept_for_the_same_mesh
 def _weights(blocks: Sequence[Block], cells: bool, *live_cells: Any) -> Any:
-    sizes = list(map(_sizes, blocks, live_cells))
+    sizes = list(map(_sizes, blocks, live_cells, strict=True))
     if len(blocks) == 1 and len(sizes[0]) == 1:
         [size] = sizes[0].values()
         return size if cells else _to_corners(blocks[0], size)

@@ -1,7 +1,5 @@
 """A mesh at all its times, and the named arrays of any of its parts."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import partial

@@ -18,7 +18,7 @@ def wall_of(mesh: Mesh, layout: Layout, memo: dict[str, Any]) -> Any:
         return None
     parts = [part for block in blocks for part in (block.points, *block.corners)]
     known = memo.get("wall_parts", [])
-    if len(known) != len(parts) or not all(map(np.array_equal, known, parts)):
+    if len(known) != len(parts) or not all(map(np.array_equal, known, parts, strict=True)):
         memo.update(wall=_facets(blocks), wall_parts=[part.copy() for part in parts])
     return memo["wall"]
 

@@ -17,6 +17,6 @@ class Table(NamedTuple):
     columns: Columns
     axes: Sequence[str] = ()
 
-    def take(self, rows: Any) -> "Table":
+    def take(self, rows: Any) -> Table:
         """The table of just these rows."""
         return Table({name: column[rows] for name, column in self.columns.items()}, self.axes)
