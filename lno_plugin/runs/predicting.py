@@ -1,5 +1,8 @@
 """`predict` and `export`: from a run to files."""
 
+# Or making the named tuple would read its annotations, and so import pandas.
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from copy import deepcopy
