@@ -1,5 +1,8 @@
 """The small networks that the operator is assembled from."""
 
+# The tests' shape checks read each signature while its class is still being made.
+from __future__ import annotations
+
 from typing import Any, NamedTuple
 
 import torch

@@ -5,6 +5,9 @@ points, decoding over the tokens. The two softmaxes depend on positions alone, s
 from their use. A batch axis of length 1 is shared by all samples.
 """
 
+# The tests' shape checks read each signature while its class is still being made.
+from __future__ import annotations
+
 import math
 from typing import NamedTuple
 
