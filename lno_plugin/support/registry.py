@@ -1,6 +1,7 @@
 """Finds models, data sets, readers, tasks, trainers and commands by name, through entry points."""
 
 import inspect
+import sys
 from collections.abc import Callable
 from functools import cache
 from importlib.metadata import EntryPoints, entry_points
@@ -66,6 +67,11 @@ def create(kind: Kind, name: str, /, **options: Any) -> Any:
     return call(f"{kind} {name}", find(kind, name), **options)
 
 
-@cache
 def _entries(kind: Kind) -> EntryPoints:
-    return entry_points(group=f"lno_plugin.{kind}s")
+    return _installed(f"lno_plugin.{kind}s", tuple(sys.path))
+
+
+@cache
+def _installed(group: str, search_path: tuple[str, ...]) -> EntryPoints:
+    """Reading every package's metadata is slow, so it is done once for each search path."""
+    return entry_points(group=group)

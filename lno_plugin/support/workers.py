@@ -9,6 +9,7 @@ import signal
 import socket
 import time
 import traceback
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from typing import Any, NoReturn
@@ -73,7 +74,9 @@ class _Worker:
         with ours, theirs:
             theirs.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _AHEAD_BYTES)
             self._pipe = ours.makefile("rb")
-            self._process = os.fork()
+            # Python warns of any fork beside other threads. A worker needs none of their locks.
+            with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+                self._process = os.fork()
             if not self._process:
                 ours.close()  # so that it ends if its parent is killed
                 for worker in (*others, self):

@@ -101,7 +101,8 @@ def test_each_samples_error_is_saved_by_name(train):
     for name, error in zip(rows["name"], rows["rel_l2"], strict=True):
         i = int(name.removeprefix("'="))  # spreadsheets would run a cell that starts with =
         wrong = run.model(arrays["x"][[i]]).numpy() - arrays["y"][i]
-        assert error == pytest.approx(np.linalg.norm(wrong) / np.linalg.norm(arrays["y"][i]), 1e-4)
+        expected = np.linalg.norm(wrong) / np.linalg.norm(arrays["y"][i])
+        assert error == pytest.approx(expected, abs=2e-7)  # the fields' own rounding
 
 
 def test_a_final_fit_holds_nothing_out(lno):

@@ -135,7 +135,7 @@ def test_a_full_disk_keeps_the_last_checkpoint(lno, monkeypatch):
 
 
 def test_a_diverging_run_keeps_its_best_model(lno, monkeypatch):
-    at_step(monkeypatch, 9, lambda job: next(job.surrogate.parameters()).grad.fill_(np.nan))
+    at_step(monkeypatch, 9, lambda job: [*job.surrogate.parameters()][-1].grad.fill_(np.nan))
     message = lno(*TRAIN, fails=True)
     assert "training diverged" in message
     assert "run holds the best model so far" in message

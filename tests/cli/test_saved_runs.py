@@ -137,7 +137,7 @@ def test_predict_answers_at_the_inputs_own_points_and_overwrites_only_if_told(ln
 @pytest.mark.parametrize(
     ("arrays", "query", "message"),
     [
-        ({"x": X.repeat(2, -1)}, POS, "in_channels=1), got (3, 81, 2)"),
+        ({"x": X.repeat(2, -1)}, POS, "in_channels=1), got (1, 81, 2)"),
         ({}, np.eye(4, 3), "pos_dim=2), got (1, 4, 3)"),
         ({}, darcy.grid(3), "could be one grid or a set of points for each sample"),
     ],

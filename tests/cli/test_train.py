@@ -138,7 +138,7 @@ def test_a_run_from_a_gpu_scores_the_same_on_a_cpu(lno):
         ("train data=files data.train=a.npz +model.depth=5", "model lno: expected options among"),
         ("train data=files data.train=a.npz train.lr=1e20 train.epochs=2", "training diverged"),
         ("evaluate run=nowhere", "expected a run folder"),
-        ("predict run=nowhere", "expected input=... output=..."),
+        ("predict run=nowhere", "expected input=..."),
     ],
 )
 def test_mistakes_get_a_short_message_and_leave_no_run(lno, arguments, message):

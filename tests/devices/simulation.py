@@ -147,6 +147,7 @@ def simulated_card(total_memory=80 * 10**9):
         patch.setattr(torch, "is_autocast_enabled", lambda device="cuda": is_enabled("cpu"))
         patch.setattr(torch, "get_autocast_dtype", lambda device: get_dtype("cpu"))
         patch.setattr(torch.cuda, "is_available", lambda: True)
+        patch.setattr(torch.accelerator, "current_accelerator", lambda **_: None)
         patch.setattr(torch.cuda, "set_device", lambda device: None)
         patch.setattr(Tensor, "pin_memory", Tensor.clone)
         patch.setattr(torch.cuda, "is_bf16_supported", lambda **_: True)

@@ -15,8 +15,9 @@ DPI = 30
 GRID = lattice(np.linspace(0, 1, 5), np.linspace(0, 2, 9))
 
 
-def surrogate(**layout):
-    return SimpleNamespace(task=Steady(), description=SimpleNamespace(layout=Layout(**layout)))
+def surrogate(fields=(), **layout):
+    description = SimpleNamespace(layout=Layout(**layout), fields=fields)
+    return SimpleNamespace(task=Steady(), description=description)
 
 
 def sample(pos, y, fields, shape=(-1,), times=(), **others):
@@ -57,7 +58,7 @@ def test_each_panel_shows_what_its_title_says():
 def test_longitude_runs_to_the_right_at_true_aspect_and_land_is_grey():
     is_sea = (GRID != [0.5, 1.5]).any(1)
     case = sample(GRID, GRID[:, :1], {"sst": 1}, (5, 9), mask=is_sea)
-    page = answer_page(surrogate(axes=["lat", "lon"]), case, DPI)
+    page = answer_page(surrogate(case.fields, axes=["lat", "lon"]), case, DPI)
     page.show("")
     page.canvas.draw()
     axes, pixels = panels(page)["sst"][0], np.asarray(page.canvas.buffer_rgba())
@@ -83,7 +84,8 @@ def test_a_field_of_the_wall_is_drawn_along_it_and_the_others_round_it():
     on_wall = np.arange(len(pos)) < 40
     y = np.c_[pos[:, 0], np.where(on_wall, pos[:, 1], np.nan)]
     case = sample(pos, y, {"p": 1, "shear": 1}, on_wall=on_wall)
-    volume, graph, outline = answer_page(surrogate(places={"shear": "wall"}), case, DPI).slots
+    model = surrogate(case.fields, places={"shear": "wall"})
+    volume, graph, outline = answer_page(model, case, DPI).slots
     assert np.nanmax(volume.view.image(0)) == pytest.approx(2, abs=0.05)
     np.testing.assert_allclose(np.hypot(graph.view.along, graph.view.values[:, 1]), 1)
     np.testing.assert_array_equal(outline.view.values[:, 1], outline.view.points[:, 1])
