@@ -7,7 +7,7 @@ import sys
 from .cli import main
 
 # Importing torch makes some 200,000 objects that last. At Python's usual threshold, the collector
-# would go through them again and again, and through all of them once more on leaving.
+# would go through them again and again.
 _OBJECTS_BETWEEN_COLLECTIONS = 500_000
 # An idle OpenMP thread spins 300,000 times before it sleeps. If another program takes a core, the
 # thread that is waited for then queues behind the spinning one, and a step takes 50 times as long.
@@ -18,9 +18,7 @@ def run() -> None:
     if "OMP_WAIT_POLICY" not in os.environ:
         os.environ.setdefault("GOMP_SPINCOUNT", _SPINS_BEFORE_SLEEP)
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    status = main()
-    gc.freeze()
-    sys.exit(status)
+    sys.exit(main())
 
 
 if __name__ == "__main__":

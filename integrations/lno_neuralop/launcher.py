@@ -1,6 +1,7 @@
 """`lno run SCRIPT --model lno`: neuraloperator's own training scripts, unedited."""
 
 import inspect
+import multiprocessing
 import runpy
 import sys
 from pathlib import Path
@@ -26,6 +27,10 @@ def main(arguments: list[str]) -> None:
     if not script.is_file():
         raise FileNotFoundError(f"expected a training script at {script}, found none")
 
+    # The scripts have no `__main__` guard, so their loaders' workers have to be forked. Python's
+    # default on Linux would run the whole script again in each.
+    if sys.platform == "linux":
+        multiprocessing.set_start_method("fork", force=True)
     parse, build = zencfg.make_config_from_cli, neuralop.get_model
 
     def parse_with_lno(default: Any, *args: Any, **kwargs: Any) -> Any:

@@ -1,6 +1,7 @@
 """Walls as facets (F, d, d): the two ends of segments in 2-D, the corners of triangles in 3-D."""
 
 from collections.abc import Callable
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,11 @@ class Quadrature(NamedTuple):
     points: Tensor
     weights: Tensor
     normals: Tensor
+
+
+def centres(facets: Tensor) -> Tensor:
+    """The mean of each one's corners; several times as fast as `mean` over so short an axis."""
+    return reduce(torch.add, facets.unbind(1)) / facets.shape[1]
 
 
 def area_vectors(facets: Tensor) -> Tensor:
@@ -52,16 +58,16 @@ def in_plane(facets: Tensor, axes: list[int]) -> Tensor:
 
 def wound_outwards(facets: Tensor) -> Tensor:
     """Either winding of a surface that goes round something; a sheet keeps its own."""
-    way = facing(facets.mean(1), area_vectors(facets))
+    way = facing(centres(facets), area_vectors(facets))
     outwardness, is_closed = way[0], way[1:].norm() < 1e-4
     return facets.flip(1) if outwardness < (0 if is_closed else -0.2) else facets
 
 
-def facing(centres: Tensor, vectors: Tensor) -> Tensor:
+def facing(points: Tensor, vectors: Tensor) -> Tensor:
     """Which way a surface with these area vectors faces: how much outwards, which is 1 for a sphere
     and near 0 for a sheet, and then its mean normal, which is 0 if it is closed."""
     areas = vectors.norm(dim=1)
-    offsets = centres - areas @ centres / areas.sum()
+    offsets = points - areas @ points / areas.sum()
     outwardness = (offsets * vectors).sum() / (areas @ offsets.norm(dim=1))
     return torch.cat([outwardness[None], vectors.sum(0) / areas.sum()])
 
@@ -137,7 +143,7 @@ def quadrature(
     each facet is `shared` out among the boxes round it, nothing jumps when the wall moves.
     """
     placed = seen(facets)
-    areas, places = area_vectors(placed).norm(dim=1, keepdim=True), placed.mean(1) / size
+    areas, places = area_vectors(placed).norm(dim=1, keepdim=True), centres(placed) / size
     boxes, beyond = places.detach().floor().long()[:, None], (places % 1)[:, None]
     if shared:
         corners = torch.cartesian_prod(*[torch.arange(2)] * facets.shape[2])
@@ -152,4 +158,4 @@ def quadrature(
         return values.new_zeros(len(occupied), values.shape[1]).index_add(0, owner, parts)
 
     weights = total(facets.new_ones(len(facets), 1))
-    return Quadrature(total(facets.mean(1)) / weights, weights[:, 0], total(normals) / weights)
+    return Quadrature(total(centres(facets)) / weights, weights[:, 0], total(normals) / weights)

@@ -4,7 +4,7 @@ import scipy
 import torch
 from torch import Tensor
 
-from .facets import area_vectors
+from .facets import area_vectors, centres
 
 _CHUNK = 2**13
 _CANDIDATES = 6
@@ -19,9 +19,9 @@ class Nearest:
     """
 
     def __init__(self, facets: Tensor) -> None:
-        self.facets, centres = facets, facets.detach().mean(1)
-        self._tree = scipy.spatial.KDTree(centres.numpy(), balanced_tree=False, compact_nodes=False)
-        self._sizes = (facets.detach() - centres[:, None]).norm(dim=-1).amax(1)
+        self.facets, middles = facets, centres(facets.detach())
+        self._tree = scipy.spatial.KDTree(middles.numpy(), balanced_tree=False, compact_nodes=False)
+        self._sizes = (facets.detach() - middles[:, None]).norm(dim=-1).amax(1)
         self._slack = _SLACK if len(facets) > _EXACT_UP_TO else 0
 
     def __call__(self, points: Tensor) -> tuple[Tensor, Tensor]:

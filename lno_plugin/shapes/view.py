@@ -13,6 +13,7 @@ from ..nn.fast.recomputing import recomputed
 from .facets import (
     Quadrature,
     area_vectors,
+    centres,
     cut_from_the_ends,
     in_plane,
     quadrature,
@@ -170,7 +171,7 @@ class Shape:
         view = self.view
         if view.is_smooth and len(self.facets) <= _FEW_FACETS:  # nothing is smoother than all
             areas = area_vectors(view.seen(self.facets)).norm(dim=1)
-            return Quadrature(self.facets.mean(1), areas, normals)
+            return Quadrature(centres(self.facets), areas, normals)
         return quadrature(self.facets, normals, spacings * view.spacing, view.seen, view.is_smooth)
 
     def _off_the_wall(self, points: Tensor) -> Tensor:

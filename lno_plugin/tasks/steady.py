@@ -1,5 +1,6 @@
 """One answer for each sample, from its inputs and its shape."""
 
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
@@ -15,7 +16,10 @@ from ..data.picking import with_queries
 from ..shapes import ShapeView, Stretch
 from ..shapes.view import SAMPLES_FITTED, WALL_POINTS, Shape, axes_of
 from ..support.progress import progress
+from ..support.workers import in_workers
 from .base import FITTED, Task
+
+_WORTH_FORKING = 64  # samples
 
 
 @dataclass(frozen=True)
@@ -95,11 +99,13 @@ class Steady(Task):
             return data.map(self.case)
         with progress("Finding wall features", len(data)) as show:
 
-            def case(index: int) -> Samples:
-                show(index)
-                return self.case(data.item(index))
+            def worked_out() -> Iterator[Samples]:
+                for index, case in in_workers(lambda i: [self.case(data.item(i))], len(data)):
+                    show(index)
+                    yield case
 
-            return store(map(case, range(len(data))))  # so that they are worked out once
+            few = len(data) < _WORTH_FORKING
+            return store(map(self.case, data) if few else worked_out())  # so that it is done once
 
     def examples(self, data: Dataset) -> Dataset:
         return self.cases(data)

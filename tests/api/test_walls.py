@@ -175,3 +175,12 @@ def test_the_seams_between_the_pieces_of_a_mesh_are_no_walls(lno):
     data = dataset("files", train="a.vtu", targets=["p"], val_size=0, test_size=0)
     wall = data.read().samples["train"].item(0).wall
     assert np.linalg.norm(wall[:, 1] - wall[:, 0], axis=1).sum() == pytest.approx(6)
+
+
+def test_workers_find_the_features_that_one_process_does(run, monkeypatch):
+    task, data = run.model.task, run.splits.samples["val"]
+    alone = task.cases(data)
+    monkeypatch.setattr("lno_plugin.tasks.steady._WORTH_FORKING", 1)
+    for found, expected in zip(task.cases(data), alone, strict=True):
+        assert found.name == expected.name
+        torch.testing.assert_close(found.tensors, expected.tensors)

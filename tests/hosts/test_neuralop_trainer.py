@@ -152,6 +152,8 @@ def test_the_launcher_adds_lno_to_a_script_that_knows_only_fno(lno):
             from config import Default
             config = make_config_from_cli(Default).to_dict()
             print(config.model.n_modes, get_model(config).core.arguments)
+            from torch.utils.data import DataLoader
+            assert len(list(DataLoader([1, 2], num_workers=1))) == 2
             """,
     }
     for name, code in files.items():
