@@ -13,8 +13,8 @@ from . import private
 
 # PyTorch gives float32 products to MKL, which leaves half of an AMD core's AVX-512 units idle.
 # oneDNN uses them all, but takes longer to start. On Intel's cores, MKL is the faster.
-_CPU = torch.cpu.get_capabilities()
-_PREFERS_ONEDNN = "AMD" in _CPU.get("cpu_name", "") and _CPU.get("avx512_f", False)
+_IS_INTEL = "Intel" in torch.cpu.get_capabilities().get("cpu_name", "")
+_PREFERS_ONEDNN = torch.backends.cpu.get_cpu_capability() == "AVX512" and not _IS_INTEL
 _MIN_MULTIPLICATIONS = 2**22
 _FEW_INPUTS = 16
 _ORDINARY_TENSORS = (Tensor, nn.Parameter)
