@@ -4,9 +4,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Self
 
-import numpy as np
-import scipy
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from ..data import Dataset, Samples
@@ -15,19 +14,12 @@ from ..data.places import VOLUME
 from ..io import Layout
 from ..io.walls import WALL
 from ..shapes import ShapeView
-from ..shapes.facets import (
-    area_vectors,
-    check_winding,
-    joined,
-    longest_edges,
-    onto_corners,
-    subdivided,
-)
+from ..shapes.facets import check_winding
+from .bare_wall import WallMeshing
 from .cells import Cells, moved_to, shares_at
 from .quantities import INTERIOR, SUMS, Quantity, regions_of
 
-_SAME_SIZE, _SAME_POINT = 0.01, 1e-4
-_LARGE_FACET = 2.5  # times the edge that nine in ten of the training facets stay below
+_SAME_SIZE = 0.01
 
 
 @dataclass(frozen=True)
@@ -40,10 +32,8 @@ class Gauge:
         places: As in the layout.
         is_surface: Whether the training samples were walls without a volume.
         facing: Which way the normals of their walls pointed.
-        depth: The thickness of the slab that stood for a 2-D case, or else 1.
-        longest: The edge above which a facet is unlike theirs.
-        at_corners: Whether their fields lay at the facets' corners, and not at the centres.
         on_walls: The quantities that a wall alone is enough for.
+        meshing: Of the training walls.
         sizes, spreads: For each quantity, the usual sum of its shares, and its own deviation.
     """
 
@@ -52,10 +42,8 @@ class Gauge:
     places: dict[str, str] = field(default_factory=dict)
     is_surface: bool = False
     facing: list[float] = field(default_factory=list)
-    depth: float = 1.0
-    longest: float = 0.0
-    at_corners: bool = False
     on_walls: list[str] = field(default_factory=list)
+    meshing: WallMeshing = field(default_factory=WallMeshing)
     sizes: list[float] = field(default_factory=list)
     spreads: list[float] = field(default_factory=list)
 
@@ -92,7 +80,8 @@ class Gauge:
     @classmethod
     def from_plain(cls, plain: Mapping[str, Any]) -> Self:
         quantities = {name: Quantity(**own) for name, own in plain.get("quantities", {}).items()}
-        return cls(**{**plain, "quantities": quantities})
+        meshing = WallMeshing(**plain.get("meshing", {}))
+        return cls(**{**plain, "quantities": quantities, "meshing": meshing})
 
     def as_plain(self) -> dict[str, Any]:
         return asdict(self) if self.quantities else {}
@@ -129,37 +118,33 @@ class Gauge:
         shares = [self._shares(quantity, item, cells) for quantity in self.quantities.values()]
         return _with_shares(item, shares, cells.normals)
 
-    def on_wall_alone(self, item: Samples, view: ShapeView, middle: Tensor) -> Samples:
+    def on_wall_alone(self, item: Samples, view: ShapeView, anchor: Tensor) -> Samples:
         """As `attach`, with queries all over the sample's wall; differentiable by that wall.
 
-        `middle` is a point of the training domain, and gives the coordinates that do not vary.
+        `anchor` is a point of the training domain, and gives the coordinates that do not vary.
         """
-        facets, axes = view.facets(torch.as_tensor(item.wall)), torch.tensor(view.axes)
+        facets = view.facets(torch.as_tensor(item.wall))
         wanted = [self.quantities[name] for name in self.on_walls]
         if any(quantity.needs_a_boundary for quantity in wanted):
             check_winding(facets.detach())
-        points, own_sizes, areas = self._points_on(facets, view)
-        count = len(points)
+        wall = self.meshing.cells(facets, view, anchor).turned_like(self.facing)
         # A value in the volume is asked for at its own point, after those of the wall.
         probes = [quantity for quantity in wanted if quantity.at and view.lengths]
-        points = middle.repeat(count, 1).index_copy(1, axes, points)
-        query = torch.cat([points, *(moved_to(q.at, middle, view.axes)[None] for q in probes)])
-        numbers, on_wall = torch.arange(len(query)), torch.arange(len(query)) < count
-
-        sizes, normals = query.new_zeros(len(query)), query.new_zeros(len(query), 3)
-        sizes[:count], normals[:count, axes] = self.depth * own_sizes, areas / own_sizes[:, None]
-        cells = Cells(query, {WALL: sizes}, normals).turned_like(self.facing)
+        query = torch.cat([wall.points, *(moved_to(q.at, anchor, view.axes)[None] for q in probes)])
+        rows, count = torch.arange(len(query)), len(wall.points)
+        on_wall, sizes = rows < count, F.pad(wall.sizes[WALL], (0, len(probes)))
 
         def shares_of(quantity: Quantity) -> Tensor:
             if quantity in probes:
-                return (numbers == count + probes.index(quantity)).double()
+                return (rows == count + probes.index(quantity)).double()
             if quantity not in wanted:
                 return torch.zeros_like(sizes)
             return shares_at(quantity.at, query, on_wall) if quantity.at else sizes
 
         flags = on_wall[None] if self.places else None
         item = item.updated(query=query[None], query_mask=None, on_wall=flags)
-        return _with_shares(item, [*map(shares_of, self.quantities.values())], cells.normals)
+        normals = F.pad(wall.normals, (0, 0, 0, len(probes)))
+        return _with_shares(item, [*map(shares_of, self.quantities.values())], normals)
 
     def read(self, batch: Samples, y: Tensor) -> Tensor:
         """The quantities (samples, quantities) of the fields `y`; NaN where the mesh lacks one."""
@@ -191,22 +176,6 @@ class Gauge:
         weights = errors.new_tensor([own.weight for own in self.quantities.values()])
         return errors * upscaling @ (weights / errors.new_tensor(self.spreads))
 
-    def _points_on(self, facets: Tensor, view: ShapeView) -> tuple[Tensor, Tensor, Tensor]:
-        """Where a wall is asked, with each point's area and area vector.
-
-        A facet's corner and its centre differ in their bend, so the model is asked at the kind that
-        it has learnt. Only facets that are larger than those in training are cut up.
-        """
-        is_large = longest_edges(facets) > self.longest
-        if is_large.any():
-            pieces = subdivided(facets[is_large], view.spacing / 2, view.seen)
-            facets = torch.cat([facets[~is_large], pieces])
-        vectors = area_vectors(facets)
-        if not self.at_corners:
-            return facets.mean(1), vectors.norm(dim=1), vectors
-        points, corners = joined(facets)
-        return points, *onto_corners(vectors, corners, len(points))
-
     def _placed(self, quantity: Quantity, item: Samples, cells: Cells) -> Quantity:
         """Without patches, it is taken over the interior if its field is there, else the wall."""
         if quantity.patches or not cells.sizes:
@@ -235,24 +204,19 @@ class Gauge:
         return exists[0]
 
     def _for_walls(self, attached: Samples, cells: Cells, view: ShapeView) -> Self:
-        facets, on_wall = torch.as_tensor(attached.wall).double(), cells.normals.any(1)
-        whole = area_vectors(view.facets(facets)).norm(dim=1).sum().item()
-        is_slab = facets.shape[1] > len(view.axes)
-        depth = area_vectors(facets).norm(dim=1).sum().item() / whole if is_slab else 1.0
+        wall, on_wall = torch.as_tensor(attached.wall).double(), cells.normals.any(1)
+        meshing = WallMeshing.fit(wall, cells.points, view)
+        whole = meshing.size_of(view.facets(wall))
 
         def needs_only_the_wall(quantity: Quantity, shares: Tensor) -> bool:
             if quantity.at:
                 return not view.lengths or not on_wall[shares != 0].any()
-            is_whole = (shares.sum() / (whole * depth) - 1).abs() < _SAME_SIZE
+            is_whole = (shares.sum() / whole - 1).abs() < _SAME_SIZE
             return quantity.kind == "number" or bool(is_whole and on_wall[shares != 0].all())
 
         each = zip(self.quantities.items(), attached.tensors["shares"][0].T, strict=True)
         on_walls = [name for (name, own), shares in each if needs_only_the_wall(own, shares)]
-        longest = _LARGE_FACET * float(np.quantile(longest_edges(view.facets(facets)), 0.9))
-        corners, points = facets.flatten(0, 1)[:, view.axes], cells.points[:, view.axes]
-        gaps, _ = scipy.spatial.KDTree(points.nan_to_num()).query(corners)
-        at_corners = bool(gaps.max() < _SAME_POINT * longest)
-        return replace(self, depth=depth, longest=longest, at_corners=at_corners, on_walls=on_walls)
+        return replace(self, on_walls=on_walls, meshing=meshing)
 
 
 def _with_shares(item: Samples, shares: list[Tensor], normals: Tensor) -> Samples:
@@ -261,18 +225,15 @@ def _with_shares(item: Samples, shares: list[Tensor], normals: Tensor) -> Sample
 
 
 def _has_the_points_of(known: Samples, item: Samples) -> bool:
+    """And their weights, if it brings any."""
     if known.output_mask is not None or item.output_mask is not None:
         return False
-    if item.output_pos.requires_grad or (
-        "weights" in item.tensors and not _weighs_alike(known, item)
-    ):
+    if item.output_pos.requires_grad:
         return False
-    return torch.equal(known.output_pos, item.output_pos.to(known.output_pos))
-
-
-def _weighs_alike(known: Samples, item: Samples) -> bool:
-    weights = item.tensors["weights"]
-    return torch.equal(known.tensors.get("weights", weights), weights)
+    pairs = [(known.output_pos, item.output_pos)]
+    if "weights" in known.tensors and "weights" in item.tensors:
+        pairs.append((known.tensors["weights"], item.tensors["weights"]))
+    return all(torch.equal(theirs, own.to(theirs)) for theirs, own in pairs)
 
 
 def _check(quantity: Quantity, item: Samples, shares: Tensor) -> None:

@@ -19,6 +19,7 @@ from ..tasks import Steady
 from .committee import Estimate, estimate
 from .intervals import Calibration
 from .novelty import Novelty, stacked
+from .ranking import most_instructive
 
 TRUST = "trust.safetensors"
 
@@ -91,7 +92,8 @@ class Assessor:
         """The indices of the cases to simulate next, the best first."""
         if self.novelty is None:
             raise ValueError("rank: expected a run that has a novelty; train it again")
-        return self.novelty.most_instructive(stacked([*map(self.novelty.traits, items)]), count)
+        traits = stacked([*map(self.novelty.traits, items)])
+        return most_instructive(self.novelty.families, traits, count)
 
     def _check(self, item: Samples) -> None:
         """Refuses other channels than the model's. For that, one query's features are enough."""

@@ -18,6 +18,7 @@ from .intervals import Calibration, is_enough
 from .novelty import Novelty
 
 _MAX_VALUES = 2**20  # of each channel
+_OF_A_MESH = ("shares", "cell_normals", "weights")
 
 
 class Misses(NamedTuple):
@@ -41,7 +42,7 @@ def calibrate(
         model.calibration = Calibration.fit(0, *field_misses(model, val), coverage)
     if model.description.gauge and model.mesh and not model.task.sees_walls:
         first = train.item(0)
-        shared = {name: first.tensors[name] for name in ("shares", "cell_normals")}
+        shared = {name: t for name, t in first.tensors.items() if name in _OF_A_MESH}
         parts["mesh"] = shared | {"pos": first.output_pos}
     if model.description.gauge and val:
         assessor = Assessor(model, {})

@@ -1,6 +1,7 @@
-"""How strange a case is to a run, and which of many would teach it most."""
+"""How strange a case is to a run."""
 
 from collections.abc import Mapping, Sequence
+from itertools import chain, islice
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -15,7 +16,6 @@ from .traits import PARAMETERS, Traits
 MAX_KNOWN = 2048
 _MAX_FITTED, _MAX_HELD_OUT, _FOR_PROBES = 256, 256, 16
 _MAX_COMPONENTS = 32
-_MAX_PAIRS = 2**24  # of candidates, in ranking them
 # Differences below this share of the training samples' spread do not count.
 _NEGLIGIBLE = 0.05
 # Nor does a gap of so many deviations between samples.
@@ -42,14 +42,19 @@ class Family(NamedTuple):
         """The components are those of the first samples. Differences below `least` do not count."""
         centre = traits[:n_fitted].mean(0)
         centred = traits[:n_fitted] - centre
-        squares, vectors = torch.linalg.eigh(centred @ centred.T)
-        negligible = max(_NEGLIGIBLE * (squares.sum().abs() / n_fitted).sqrt().item(), least)
-        is_kept = (squares / n_fitted).flip(0)[:_MAX_COMPONENTS] > (negligible / 2) ** 2
-        squares, vectors = squares.flip(0)[: is_kept.sum()], vectors.flip(1)[:, : is_kept.sum()]
-        directions = (vectors / squares.sqrt()).T @ centred
-        spreads = (squares / n_fitted + negligible**2).sqrt()
+        # There are fewer samples than entries, so the products of samples are decomposed.
+        squares, mixtures = torch.linalg.eigh(centred @ centred.T)
+        variances = squares / n_fitted
+        negligible = max(_NEGLIGIBLE * variances.sum().abs().sqrt().item(), least)
+        leading = variances.argsort(descending=True)[:_MAX_COMPONENTS]
+        kept = leading[variances[leading] > (negligible / 2) ** 2]
+        directions = (mixtures[:, kept] / squares[kept].sqrt()).T @ centred
+        spreads = (variances[kept] + negligible**2).sqrt()
         known = (traits - centre) @ directions.T / spreads
         return cls(centre, directions, spreads, known, traits.new_tensor([_SMALL_GAP, negligible]))
+
+    def widened(self, factors: Tensor | float) -> Self:
+        return self._replace(limits=self.limits * factors)
 
     def split(self, traits: Tensor) -> tuple[Tensor, Tensor]:
         """The components, in their spreads, and the rest."""
@@ -64,6 +69,11 @@ class Family(NamedTuple):
         nearest = distances.topk(min(rank + 1, len(self.known)), largest=False).indices[:, -1]
         gaps = (components - self.known[nearest]).norm(dim=1)
         return torch.stack([gaps, rest.norm(dim=1)], dim=1) / self.limits
+
+    def placed(self, traits: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """In the limits: the known samples' components, these cases', and their rests."""
+        (components, rests), (gap, left_out) = self.split(traits), self.limits
+        return self.known / gap, components / gap, rests / left_out
 
     def offsets(self, trait: Tensor) -> Tensor:
         """Of one case from the nearest known sample."""
@@ -83,26 +93,26 @@ class Novelty:
         """A third of the training samples has no say in the components, and so is held out too."""
         order = np.random.default_rng(0).permutation(len(train))[:MAX_KNOWN].tolist()
         known = given_in(model, train.subset(order))
-        traits = Traits.fit(model, [*known.subset(range(min(len(known), _FOR_PROBES)))])
-        of_known = stacked([*map(traits, known)])
-        some_val = val.subset(range(min(len(val), _MAX_HELD_OUT))) if val else None
-        of_val = stacked([*map(traits, given_in(model, some_val))]) if some_val else {}
+        traits = Traits.fit(model, [*islice(known, _FOR_PROBES)])
+        validated = given_in(model, val.subset(range(min(len(val), _MAX_HELD_OUT)))) if val else ()
+        n_known, n_fitted = len(known), min(max(2 * len(known) // 3, 1), _MAX_FITTED)
 
-        n_fitted = min(max(2 * len(known) // 3, 1), _MAX_FITTED)
-        families, held_out, n_val = {}, [], len(some_val or ())
-        for name, values in of_known.items():
-            family = Family.fit(values, n_fitted, traits.tolerance(name, values[0]))
-            departures = family.departures(values[min(n_fitted, len(known) - 1) :], rank=1)
-            if of_val:
-                departures = torch.cat([family.departures(of_val[name]), departures])
+        # First each kind of departure is scaled by its usual size, and then all by one factor.
+        families, held_out = {}, []
+        for name, values in stacked([*map(traits, chain(known, validated))]).items():
+            family = Family.fit(values[:n_known], n_fitted, traits.tolerance(name, values[0]))
+            unfitted = values[min(n_fitted, n_known - 1) : n_known]
+            departures = torch.cat(
+                [family.departures(values[n_known:]), family.departures(unfitted, rank=1)]
+            )
             usual = departures.quantile(0.9, dim=0).clamp_min(1)
-            families[name] = family._replace(limits=family.limits * usual)
+            families[name] = family.widened(usual)
             held_out.append(departures / usual)
 
         worst = torch.cat(held_out, dim=1).amax(1)
         level = min(_FAMILIAR * (1 + 1 / len(worst)), 1)
-        limit = max(worst.quantile(level).item(), *worst[:n_val].tolist(), 1) * (1 + 1e-9)
-        families = {name: own._replace(limits=own.limits * limit) for name, own in families.items()}
+        limit = max(worst.quantile(level).item(), *worst[: len(validated)].tolist(), 1)
+        families = {name: own.widened(limit * (1 + 1e-9)) for name, own in families.items()}
         return cls(traits, families, _ranges(model, [train, val] if val else [train]))
 
     @classmethod
@@ -138,28 +148,6 @@ class Novelty:
             )
         name = [*self.families][int(parts[count:].argmax()) // 2]
         return self.traits.name(item, name, self.families[name].offsets(traits[name]))
-
-    def most_instructive(self, traits: Mapping[str, Tensor], count: int) -> list[int]:
-        """The cases to simulate next, in order. Each lowers most the sum of all these cases'
-        squared distances from their nearest known sample, with the earlier choices as known."""
-        places, known = [], []
-        for name, family in self.families.items():
-            (components, rest), (gap, left_out) = family.split(traits[name]), family.limits
-            places.append((components / gap, rest / left_out))
-            known.append(family.known / gap)
-        components, rests = (torch.cat(parts, dim=1) for parts in zip(*places, strict=True))
-        points = torch.cat([components, rests], dim=1)
-        shuffled = np.random.default_rng(0).permutation(len(points)).tolist()
-        judged = shuffled[: _MAX_PAIRS // len(points) + 1]
-        gaps = torch.cdist(components[judged], torch.cat(known, dim=1)).amin(1).square()
-        gaps += rests[judged].square().sum(1)
-        squares, chosen = torch.cdist(points, points[judged]).square(), list[int]()
-        for _ in range(min(count, len(points))):
-            remaining = squares.minimum(gaps).sum(1)
-            remaining[chosen] = torch.inf
-            chosen.append(int(remaining.argmin()))
-            gaps = gaps.minimum(squares[chosen[-1]])
-        return chosen
 
 
 def given_in(model: Surrogate, data: Dataset) -> Dataset:

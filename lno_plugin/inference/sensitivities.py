@@ -43,9 +43,8 @@ def sensitivities_of(assessor: Assessor, item: Samples) -> Sensitivities:
     areas, sums = onto_corners(area_vectors(wall), facets, len(points))
     normals, shifts = F.normalize(sums, dim=1, eps=1e-300), torch.zeros_like(areas).requires_grad_()
 
-    axes, middle = torch.tensor(view.axes), in_3d(assessor.model.scalers["pos"].low.cpu())
-    points = middle.repeat(len(points), 1).index_copy(1, axes, points)
-    normals = torch.zeros_like(points).index_copy(1, axes, normals)
+    anchor = in_3d(assessor.model.scalers["pos"].low.cpu())
+    points, normals = view.embedded(points, anchor), view.embedded(normals, anchor.new_zeros(3))
 
     with torch.enable_grad():
         moved = replace(item, wall=(points + shifts[:, None] * normals)[facets], is_wall=True)

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -79,17 +80,20 @@ def names_of(items: Iterable[Samples]) -> list[str]:
 
 def format_summary(summary: pd.DataFrame) -> str:
     """For the terminal, with each interval beside its quantity."""
-    ends = [name for name in summary if f"{name.rpartition('_')[0]}_low" in summary]
+    quantities = [name for name in summary if {f"{name}_low", f"{name}_high"} <= {*summary}]
+    ends = [f"{name}_{end}" for name in quantities for end in ("low", "high")]
     shown = summary.drop(columns=[*ends, "strange"]).dropna(axis=1, how="all")
 
-    def cell(row: pd.Series, name: str) -> str:
-        if pd.isna(row[name]) or not isinstance(row[name], float):
-            return "" if pd.isna(row[name]) else str(row[name])
-        half = row.get(f"{name}_high", float("nan")) - row[name]
-        return f"{row[name]:.{2 if name == 'novelty' else 5}g}" + (
-            f" ± {half:.2g}" if half >= 0 else ""
-        )
+    def cell(row: dict[str, Any], name: str) -> str:
+        value = row[name]
+        if pd.isna(value):
+            return ""
+        if not isinstance(value, float):
+            return str(value)
+        if name == "novelty":
+            return f"{value:.2f}"
+        has_interval = name in quantities and pd.notna(row[f"{name}_high"])
+        return f"{value:.5g}" + (f" ± {row[f'{name}_high'] - value:.2g}" if has_interval else "")
 
-    return align(
-        [[*shown], *([cell(row, name) for name in shown] for _, row in summary.iterrows())]
-    )
+    rows = ([cell(row, name) for name in shown] for row in summary.to_dict("records"))
+    return align([[*shown], *rows])

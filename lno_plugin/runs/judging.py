@@ -31,11 +31,9 @@ def judge(
         table = columns_of(assessor(given_in(model, data)))
         if assessor.novelty:
             metrics[split]["strange"] = int((table["novelty"] > 1).sum())
-        if gauge.quantities:
-            table[[f"true {name}" for name in gauge.quantities]] = true_quantities(
-                gauge, data
-            ).numpy()
-            metrics[split]["quantities"] = quantity_scores(table, [*gauge.quantities])
+        if names := [*gauge.quantities]:
+            table[_true(names)] = true_quantities(gauge, data).numpy()
+            metrics[split]["quantities"] = quantity_scores(table, names)
         if isinstance(model, Committee):
             for name, scores in score_intervals(model, data).items():
                 metrics[split]["fields"][name] |= scores
@@ -47,14 +45,14 @@ def judge(
 def cross_scores(table: pd.DataFrame, names: list[str]) -> Metrics:
     """From the rows of all folds, each as the member that did not train on it answered."""
     each = table.groupby("split", sort=False)["rel_l2"].mean()
-    errors = [number(torch.tensor(error)) for error in (table["rel_l2"].mean(), *each)]
-    scores = {"rel_l2": errors[0], "each": errors[1:], "samples": len(table)}
+    overall, *of_folds = (number(torch.tensor(e)) for e in (table["rel_l2"].mean(), *each))
+    scores = {"rel_l2": overall, "each": of_folds, "samples": len(table)}
     return scores | ({"quantities": quantity_scores(table, names)} if names else {})
 
 
 def quantity_errors(table: pd.DataFrame, names: list[str]) -> Tensor:
     """(samples, quantities)."""
-    return torch.tensor(table[names].to_numpy() - table[[f"true {n}" for n in names]].to_numpy())
+    return torch.tensor(table[names].to_numpy() - table[_true(names)].to_numpy())
 
 
 def quantity_scores(table: pd.DataFrame, names: list[str]) -> dict[str, dict[str, Any]]:
@@ -65,3 +63,8 @@ def quantity_scores(table: pd.DataFrame, names: list[str]) -> dict[str, dict[str
         if low.notna().all():
             scores[name]["covered"] = float(truth.between(low, high).mean())
     return scores
+
+
+def _true(names: list[str]) -> list[str]:
+    """The columns of these quantities' true values."""
+    return [f"true {name}" for name in names]

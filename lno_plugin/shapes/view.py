@@ -107,6 +107,11 @@ class ShapeView:
             raise ValueError("expected walls with a length or an area, got none")
         return facets
 
+    def embedded(self, points: Tensor, anchor: Tensor) -> Tensor:
+        """Points (N, axes) in all coordinates, with the `anchor`'s where none varies."""
+        axes = torch.tensor(self.axes)
+        return anchor.repeat(len(points), 1).index_copy(1, axes, points.to(anchor))
+
     def seen(self, points: Tensor) -> Tensor:
         """Where the model sees these points."""
         return self.stretch(points) if self.stretch else points

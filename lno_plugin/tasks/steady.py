@@ -135,8 +135,7 @@ def _off_the_wall(item: Samples) -> Tensor:
 def _with_wall(shape: Shape, item: Samples) -> Samples:
     """The wall is all that is observed. Its constant coordinates are those of the queries."""
     points, weights, normals = shape.points()
-    like = item.values("query")[:1]
-    pos = like.repeat(len(points), 1).index_copy(1, torch.tensor(shape.view.axes), points.to(like))
+    pos = shape.view.embedded(points, item.values("query")[0])
     x, weights = normals[None].float(), (weights / weights.sum())[None].float()
     return item.updated(pos=pos[None], x=x, weights=weights, mask=None)
 
