@@ -10,14 +10,18 @@ from torch import Tensor
 from ..data import Dataset, Samples
 from ..evaluation.quantities import in_3d
 from ..shapes.facets import area_vectors, check_winding, joined, onto_corners, wound_outwards
+from ..shapes.smoothing import smoothed
 from .assessment import Assessor
+
+_SMOOTHING = 2.0  # in the spacings of the points that the model sees of a wall
 
 
 class Sensitivities(NamedTuple):
     """A wall's points (N, 3) and facets: triangles, or in 2-D segments.
 
     If each point moves by a small δ along its normal, a quantity changes by Σ values × areas × δ.
-    So `values` are changes for each unit of swept volume, or in 2-D of swept area.
+    So `values` are changes for each unit of swept volume, or in 2-D of swept area. They are exact,
+    and so follow the ripples of the facets; `smoothed` has their local means, to look at.
     """
 
     points: Tensor
@@ -25,6 +29,7 @@ class Sensitivities(NamedTuple):
     normals: Tensor
     areas: Tensor
     values: dict[str, Tensor]
+    smoothed: dict[str, Tensor]
 
 
 def sensitivities_of(assessor: Assessor, item: Samples) -> Sensitivities:
@@ -41,17 +46,21 @@ def sensitivities_of(assessor: Assessor, item: Samples) -> Sensitivities:
     check_winding(wall)
     points, facets = joined(wall)
     areas, sums = onto_corners(area_vectors(wall), facets, len(points))
-    normals, shifts = F.normalize(sums, dim=1, eps=1e-300), torch.zeros_like(areas).requires_grad_()
+    normals = F.normalize(sums, dim=1, eps=1e-300)
+
+    with torch.enable_grad():
+        shifts = torch.zeros_like(areas).requires_grad_()
+        moved = replace(item, wall=(points + shifts[:, None] * normals)[facets], is_wall=True)
+        found = assessor.quantities(Dataset.of([moved])).centre[0]
+        slopes = [
+            torch.autograd.grad(quantity, shifts, retain_graph=True)[0]
+            for name, quantity in zip(gauge.quantities, found, strict=True)
+            if name in gauge.on_walls
+        ]
+    values = torch.stack(slopes, dim=1) / areas[:, None]
+    means = smoothed(values, view.seen(points), normals, areas, _SMOOTHING * view.spacing)
+    by_name = (dict(zip(gauge.on_walls, own.T, strict=True)) for own in (values, means))
 
     anchor = in_3d(assessor.model.scalers["pos"].low.cpu())
     points, normals = view.embedded(points, anchor), view.embedded(normals, anchor.new_zeros(3))
-
-    with torch.enable_grad():
-        moved = replace(item, wall=(points + shifts[:, None] * normals)[facets], is_wall=True)
-        found = assessor.quantities(Dataset.of([moved])).centre
-        values = {
-            name: torch.autograd.grad(quantity, shifts, retain_graph=True)[0] / areas
-            for name, quantity in zip(gauge.quantities, found[0], strict=True)
-            if name in gauge.on_walls
-        }
-    return Sensitivities(points, facets, normals, areas, values)
+    return Sensitivities(points, facets, normals, areas, *by_name)

@@ -15,6 +15,7 @@ _HINTS = {
     "weights": "; weights come from a mesh's cells, or from an array of that name",
     "normals": "; normals come from the cells of a surface mesh",
 }
+_NO_TABLE = "; give it in data.table=, to `lno predict` in table=, or to `lno optimise` in bounds="
 _BRACKETS = "; if brackets mean a negative number, write it with a minus sign"
 
 
@@ -146,7 +147,7 @@ class Viewer:
         in_table = f", and in the table {sorted(self._row)}" if self._row else ""
         raise ValueError(
             f"expected an array {name!r} for {role}, found {known}{elsewhere}{in_table}"
-            + _HINTS.get(name, "")
+            + _HINTS.get(name, _NO_TABLE if role == "params" and not self._row else "")
         )
 
     def names_time_axis(self, role: str, name: str) -> bool:

@@ -136,7 +136,8 @@ def draw_record(surrogate: Surrogate, answer: Samples, probes: Tensor, path: Pat
 def answer_page(surrogate: Surrogate, answer: Samples, dpi: int) -> Page:
     """The fields `y` of a new input, at their last frame."""
     fields = _fields(answer, answer.y[0], [-1])
-    fields = {name: own for name, own in fields.items() if name in surrogate.description.fields}
+    learnt = [name for name in fields if name in surrogate.description.fields]
+    fields = {name: fields[name] for name in _without_numbers(surrogate, learnt)}
     columns = {name: [column] for column, name in enumerate(fields)}
     views = _subject(surrogate, answer, dpi).views(np.hstack([*fields.values()]), columns)
     if not views:
@@ -151,7 +152,7 @@ def comparison_page(
 ) -> Page:
     """A row for each field, with its truth, prediction and error at these `steps` in time."""
     kinds = [_fields(case, y, steps) for y in (case.y[0], prediction, prediction - case.y[0])]
-    names = [*kinds[0]]
+    names = _without_numbers(surrogate, [*kinds[0]])
     blocks = [kind[name] for name in names for kind in kinds]
     numbers = np.arange(len(blocks) * len(steps)).reshape(len(names), len(kinds), len(steps))
     columns = dict(zip(names, numbers.tolist(), strict=True))
@@ -208,6 +209,12 @@ def _fields(case: Samples, y: Tensor, steps: list[int]) -> dict[str, Array]:
         field = part[..., 0] if part.shape[-1] == 1 else part.norm(dim=-1)
         fields[name] = field.where(field.abs() < _DIVERGED, torch.nan).numpy()
     return fields
+
+
+def _without_numbers(surrogate: Surrogate, names: list[str]) -> list[str]:
+    """A target that is a number is the same everywhere, so it is only drawn for want of others."""
+    numbers = surrogate.description.layout.names("numbers")
+    return [name for name in names if name not in numbers] or names
 
 
 def _label(case: Samples, name: str) -> str:

@@ -20,7 +20,8 @@ from ..io.outputs import check_mesh_output, write_wall
 from ..reports.summary import beside, check_summary, columns_of, names_of, warn_of
 from ..reports.table import write_csv
 from ..support.lazy import pd
-from ..support.plain import plain
+from ..support.plain import is_number, plain
+from ..surrogate import Surrogate
 from .predicting import AnyPath, opened
 from .run import AnyRun
 
@@ -84,6 +85,11 @@ def optimise(
         if not (assessor.gauge.quantities and assessor.novelty):
             raise ValueError("run: expected a finished one that was trained with quantities=")
         variables = Variables.of(assessor.model, bounds or {}, has_design=bool(design))
+        if not (design or input or _needs_only_parameters(assessor.model)):
+            raise ValueError(
+                "expected input=, the case whose parameters are varied, or in Python design=; "
+                "the run needs a shape, a mesh or input fields beside them"
+            )
         base = _read_case(assessor, folder, input, without_params=True) if input else None
 
     def design_at(point: Tensor) -> Design:
@@ -121,25 +127,34 @@ def sensitivities(
 
     Args:
         input: One case, or only its surface.
-        output: A .vtp, .vtu or .vtk file for the surface, with `NAME_sensitivity` at its points.
+        output: A .vtp, .vtu or .vtk file for the surface, with `NAME_sensitivity` and
+            `NAME_smoothed` at its points.
         params: The value of each of the run's parameters, unless the input has them.
     """
     if path := Path(output).expanduser() if output else None:
         check_mesh_output(path, overwrite, "sensitivities")
     with opened(run, device) as (_, folder, assessor):
         item = _read_case(assessor, folder, input, without_params=bool(params))
-    if params:
+    if params := plain(params):
         names = channel_names(assessor.model.description.parameters)
         if sorted(params) != sorted(names):
             raise ValueError(f"expected a value for each of {names}, got them for {list(params)}")
-        item = item.updated(params=torch.tensor([[float(params[n]) for n in names]]).double())
+        if not all(map(is_number, params.values())):
+            raise ValueError(f"sensitivities: expected one value for each parameter, got {params}")
+        item = item.updated(params=torch.tensor([[params[n] for n in names]], dtype=torch.float64))
     found = sensitivities_of(assessor, item)
     warn_of(names_of([item]), Assessment({}, {}, {}, *assessor.novelties(Dataset.of([item]))))
     if path:
         fields = {f"{name}_sensitivity": values for name, values in found.values.items()}
+        fields |= {f"{name}_smoothed": values for name, values in found.smoothed.items()}
         fields |= {"normal": found.normals, "area": found.areas}
         write_wall(path, found.points, found.facets, fields)
     return found
+
+
+def _needs_only_parameters(model: Surrogate) -> bool:
+    channels = model.description.channels
+    return bool(model.mesh) and not (channels["in_channels"] or channels["query_channels"])
 
 
 def _read_case(assessor: Assessor, folder: Path, source: AnyPath, without_params: bool) -> Samples:

@@ -63,3 +63,14 @@ def test_bounds_constraints_and_novelty_hold(run, options, expected):
 def test_what_cannot_be_found_is_refused(run, options, message):
     with pytest.raises(ValueError, match=message):
         optimise(run, starts=1, **options)
+
+
+def test_a_run_with_input_fields_is_optimised_for_one_input(lno):
+    pos, (height, a) = np.linspace(0, 1, 5)[:, None], np.random.default_rng(0).random((2, 60, 1))
+    data = {"pos": pos, "x": height * pos.T, "params": a, "y": (a - height) ** 2 + pos.T}
+    run = lno_plugin.train(data, model="process", quantities={"cost": {"mean": "y"}})
+    with pytest.raises(ValueError, match="expected input=, the case whose parameters are varied"):
+        optimise(run, minimise="cost")
+    np.savez("case.npz", x=0.3 * pos.T)
+    best = optimise(run, minimise="cost", input="case.npz", starts=1).best
+    assert best["params"].item() == pytest.approx(0.3, abs=0.03)

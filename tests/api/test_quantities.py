@@ -15,6 +15,8 @@ from lno_plugin.data.picking import thinned
 from lno_plugin.evaluation.gauge import Gauge
 from lno_plugin.evaluation.parity import parity_scores
 from lno_plugin.evaluation.quantities import parse_quantities, regions_of
+from lno_plugin.reports.summary import format_summary
+from lno_plugin.shapes.smoothing import smoothed
 from tests.api.test_walls import flow, segments
 from tests.helpers import TINY_SIZES, read_all
 
@@ -221,6 +223,22 @@ def test_a_summary_needs_only_the_surfaces(lno, run):
     )
 
 
+def test_the_terminal_keeps_quantities_whose_names_begin_alike():
+    columns = {"name": ["a"], "drag": 2.0, "drag_low": 1.5, "drag_high": 2.5, "drag_p": 1.25}
+    columns |= {"drag_p_low": np.nan, "drag_p_high": np.nan, "novelty": 1.04, "strange": "why"}
+    header, row = format_summary(pd.DataFrame(columns)).splitlines()
+    assert header.split() == ["name", "drag", "drag_p", "novelty"]
+    assert row.split() == ["a", "2", "±", "0.5", "1.25", "1.04"]
+
+
+def test_new_weights_on_the_training_mesh_count():
+    pos, params = np.array([[0, 0], [1, 3], [2, 1.0]]), np.linspace(1, 2, 20)[:, None]
+    data = {"pos": pos, "weights": np.ones(3), "params": params, "y": params * [1, 2, 3]}
+    run = lno_plugin.train(data, model="process", quantities={"sum": {"integral": "y"}})
+    usual, heavy = (run.assess(params=[[1.5]], weights=[w] * 3).quantities for w in (1.0, 2.0))
+    assert (usual["sum"].item(), heavy["sum"].item()) == pytest.approx((9, 18), rel=1e-2)
+
+
 def test_a_wall_in_memory_may_run_either_way_round(run):
     wall = torch.as_tensor(segments(1.0, 40))[..., :2]
     forth, back = (run.assess(wall=own).quantities["drag"].item() for own in (wall, wall.flip(1)))
@@ -235,7 +253,10 @@ def test_sensitivities_are_the_slopes_of_the_quantities(lno, run):
     wall.extrude((0, 0, 5), capping=False).triangulate().save("shape.stl")
     lno("optimise", f"run={run.folder}", "input=shape.stl", "sensitivities=slopes.vtp")
     surface = pyvista.read("slopes.vtp")
-    assert sorted(surface.point_data) == ["ahead_sensitivity", "area", "drag_sensitivity", "normal"]
+    slopes = {
+        f"{name}_{kind}" for name in ("ahead", "drag") for kind in ("sensitivity", "smoothed")
+    }
+    assert {*surface.point_data} == {"area", "normal", *slopes}
     points, lines = np.array(surface.points), surface.lines.reshape(-1, 3)[:, 1:]
     assert (points * surface["normal"]).sum(1).min() > 0.99
 
@@ -245,6 +266,16 @@ def test_sensitivities_are_the_slopes_of_the_quantities(lno, run):
         for name in ("drag", "ahead"):
             slope = (surface[f"{name}_sensitivity"] * surface["area"]) @ push
             assert slope == pytest.approx((after[name] - before[name]).item() / 4e-3, rel=0.01)
+
+
+def test_smoothing_removes_ripples_and_keeps_the_sides_of_a_plate_apart():
+    x, side = torch.cartesian_prod(torch.linspace(0, 1, 200), torch.tensor([-1.0, 1])).double().T
+    points, normals = torch.stack([x, 1e-4 * side], 1), torch.stack([0 * x, side], 1)
+    ripples, areas = 1 - 2 * (torch.arange(400) // 2 % 2), 1 + x
+    values = (side * x + ripples)[:, None]
+    found = smoothed(values, points, normals, areas, width=0.03)
+    assert (found[:, 0] - side * x).abs().max() < 0.1
+    assert (areas @ found).item() == pytest.approx((areas @ values).item())
 
 
 @pytest.mark.filterwarnings("ignore:top is left empty")

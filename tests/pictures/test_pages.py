@@ -40,6 +40,11 @@ def colour_at(pixels, axes, place):
     return pixels[-1 - row, column, :3] / 255
 
 
+def test_a_number_beside_fields_is_not_drawn():
+    case = sample(GRID, GRID, {"p": 1, "cd": 1}, (5, 9))
+    assert [*panels(answer_page(surrogate(case.fields, numbers=["cd"]), case, DPI))] == ["p"]
+
+
 def test_each_panel_shows_what_its_title_says():
     x, y = GRID.T
     case = sample(GRID, np.c_[x, 3 * y, 4 * y], {"p": 1, "U": 2}, (5, 9), x=np.c_[x + y])
