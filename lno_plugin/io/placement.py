@@ -57,6 +57,13 @@ def target_blocks(mesh: Mesh, layout: Layout) -> list[str] | None:
     return _names(mesh, sorted(chosen))
 
 
+def blocks_for_numbers(mesh: Mesh, layout: Layout) -> list[str]:
+    """The walls, if numbers are all that is read of the mesh: they are the shape, and all that a
+    new design brings."""
+    walls = [WALL] if layout.walls is None else layout.names("walls")
+    return walls if not layout.fields and all(map(mesh.indices, walls)) else []
+
+
 def answered_blocks(mesh: Mesh, layout: Layout, strict: bool = False) -> list[int]:
     """Unless `strict`, a mesh need not name its blocks as the training meshes did."""
     named = {name: mesh.indices(name) for name in layout.names("blocks")}

@@ -12,7 +12,7 @@ from .assembly import CHUNK_ELEMENTS, read_rows, sample_groups
 from .gaps import gaps_in
 from .layout import Layout
 from .parts import varies_in_time
-from .placement import target_blocks, target_places
+from .placement import blocks_for_numbers, target_blocks, target_places
 from .plan import FEW_CHANNELS, Plan, make_plan
 from .time_units import units_of
 from .walls import find_walls
@@ -27,6 +27,8 @@ class AmbiguousMask(ValueError):
 def settle(arrays: Arrays, given: Layout) -> Layout:
     """The layout that the whole source, and any later input, is read with."""
     layout = with_targets(given.resolve(arrays), arrays)
+    if arrays.mesh and layout.blocks is None and (walls := blocks_for_numbers(arrays.mesh, layout)):
+        layout = replace(given, blocks=walls, cells=given.cells is not False).resolve(arrays)
     if arrays.mesh and layout.places is None:
         layout = replace(layout, places=target_places(arrays.mesh, layout))
     if arrays.mesh and layout.blocks is None:

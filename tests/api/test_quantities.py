@@ -307,6 +307,18 @@ def test_a_number_in_a_table_is_a_target(lno):
     np.testing.assert_allclose(read_all("out.npz")["cd"], found.summary["cd"][0], rtol=1e-6)
 
 
+def test_numbers_alone_are_learnt_on_the_walls(lno):
+    write_case("a.vtm", 1.0)
+    Path("cd.csv").write_text("case,cd\na,1.5\n")
+    options = {"table": "cd.csv", "walls": ["body"], "val_size": 0, "test_size": 0}
+
+    def farthest(targets):
+        splits = dataset("files", train="a.vtm", targets=targets, **options).read()
+        return splits.samples["train"].item(0).output_pos[..., :2].norm(dim=-1).max()
+
+    assert farthest(["cd"]) < 1.01 < farthest(["p", "cd"])
+
+
 def test_a_number_is_learnt_beside_a_field(train):
     rng = np.random.default_rng(0)
     pos, params = rng.random((12, 2)), rng.random((30, 1))
