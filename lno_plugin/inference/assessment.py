@@ -18,7 +18,7 @@ from ..surrogate.kernel_stage import within
 from ..tasks import Steady
 from .committee import Estimate, estimate
 from .intervals import Calibration
-from .novelty import Novelty, stacked
+from .novelty import Novelty
 from .ranking import most_instructive
 
 TRUST = "trust.safetensors"
@@ -73,27 +73,22 @@ class Assessor:
         for batch in items.map(self._case).batches():
             self.model.check_shapes(batch.inputs)
             fields = estimate(self.model, batch)
-            centres.append(self.gauge.read(batch, fields.centre))
-            members.append(torch.stack([self.gauge.read(batch, y) for y in fields.members]))
+            each = torch.stack([self.gauge.read(batch, y) for y in fields.members])
+            centres.append(self.gauge.read(batch, fields.centre) if len(each) > 1 else each[0])
+            members.append(each)
         return Estimate(torch.cat(centres), torch.cat(members, dim=1))
 
     def novelties(self, items: Dataset) -> tuple[Tensor, list[str]]:
         if self.novelty is None:
             return torch.full([len(items)], torch.nan), [""] * len(items)
         self._check(items.item(0))
-        traits = [*map(self.novelty.traits, items)]
-        values, reasons = self.novelty.parts(stacked(traits)).amax(1), [""] * len(items)
-        with torch.no_grad():
-            for index in (values > 1).nonzero()[:, 0].tolist():
-                reasons[index] = self.novelty.reason(items.item(index), traits[index])
-        return values, reasons
+        return self.novelty(items)
 
     def most_instructive(self, items: Dataset, count: int) -> list[int]:
         """The indices of the cases to simulate next, the best first."""
         if self.novelty is None:
             raise ValueError("rank: expected a run that has a novelty; train it again")
-        traits = stacked([*map(self.novelty.traits, items)])
-        return most_instructive(self.novelty.families, traits, count)
+        return most_instructive(self.novelty.families, self.novelty.traits(items), count)
 
     def _check(self, item: Samples) -> None:
         """Refuses other channels than the model's. For that, one query's features are enough."""

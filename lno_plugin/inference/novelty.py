@@ -1,6 +1,6 @@
 """How strange a case is to a run."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from itertools import chain, islice
 from typing import NamedTuple, Self
 
@@ -99,7 +99,7 @@ class Novelty:
 
         # First each kind of departure is scaled by its usual size, and then all by one factor.
         families, held_out = {}, []
-        for name, values in stacked([*map(traits, chain(known, validated))]).items():
+        for name, values in traits(chain(known, validated)).items():
             family = Family.fit(values[:n_known], n_fitted, traits.tolerance(name, values[0]))
             unfitted = values[min(n_fitted, n_known - 1) : n_known]
             departures = torch.cat(
@@ -136,9 +136,19 @@ class Novelty:
             parts.insert(0, (2 * traits[PARAMETERS] - low - high).abs() / (high - low))
         return torch.cat(parts, dim=1)
 
-    def reason(self, item: Samples, traits: Mapping[str, Tensor]) -> str:
-        """What is strangest about one case. A parameter out of its range is named first."""
-        parts = self.parts(stacked([traits]))[0]
+    def __call__(self, items: Dataset) -> tuple[Tensor, list[str]]:
+        """Each case's novelty, and what is strangest about those above 1."""
+        traits = self.traits(items)
+        parts = self.parts(traits)
+        values, reasons = parts.amax(1), [""] * len(items)
+        for index in (values > 1).nonzero()[:, 0].tolist():
+            own = {name: rows[index] for name, rows in traits.items()}
+            reasons[index] = self._reason(items.item(index), own, parts[index])
+        return values, reasons
+
+    @torch.no_grad()
+    def _reason(self, item: Samples, traits: Mapping[str, Tensor], parts: Tensor) -> str:
+        """A parameter out of its range is named first."""
         count = self.ranges.shape[1]
         if count and parts[:count].max() > 1:
             index, scaler = int(parts[:count].argmax()), self.traits.model.scalers[PARAMETERS]
@@ -153,10 +163,6 @@ class Novelty:
 def given_in(model: Surrogate, data: Dataset) -> Dataset:
     """The samples as `Traits` takes them."""
     return data if model.task.sees_walls else model.task.cases(data)
-
-
-def stacked(traits: Sequence[Mapping[str, Tensor]]) -> dict[str, Tensor]:
-    return {name: torch.stack([each[name] for each in traits]) for name in sorted(traits[0])}
 
 
 def _ranges(model: Surrogate, splits: list[Dataset]) -> Tensor:

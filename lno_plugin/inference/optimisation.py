@@ -12,7 +12,6 @@ from ..data import Dataset, Samples
 from ..support.plain import is_number
 from ..support.progress import progress
 from .assessment import Assessor
-from .novelty import stacked
 from .search import TOLERANCE, Found, Outcome, descend, distinct, spread_points
 
 _TRIALS_PER_START = 8
@@ -137,9 +136,7 @@ def _read(assessor: Assessor, design: Design, goal: Goal) -> Reading:
     if not goal.novelty:
         return Reading(values, torch.zeros(0))
     assert assessor.novelty
-    return Reading(
-        values, assessor.novelty.parts(stacked([assessor.novelty.traits(design.sample)]))[0]
-    )
+    return Reading(values, assessor.novelty.parts(assessor.novelty.traits([design.sample]))[0])
 
 
 def _unit(values: Tensor) -> float:

@@ -1,5 +1,7 @@
 """What tells one case from another, as vectors of a fixed length whatever its mesh."""
 
+from collections import defaultdict
+from collections.abc import Iterable
 from typing import Self
 
 import torch
@@ -60,14 +62,21 @@ class Traits:
             probes[SHAPE] = drawn([_positions(item, "pos") for item in some])
         return cls(model, probes)
 
-    def __call__(self, item: Samples) -> dict[str, Tensor]:
-        traits = {name: self._of_field(item, name) for name in _FIELDS if name in item.tensors}
-        if PARAMETERS in item.tensors:
-            traits[PARAMETERS] = self._scaled(PARAMETERS, item.tensors[PARAMETERS][0])
-        if self._view:
-            traits |= self._of_wall(self._view.of(torch.as_tensor(item.wall)))
-        elif not self.model.task.from_readings:
-            traits[SHAPE] = self._of_points(_positions(item, "pos"))
+    def __call__(self, items: Iterable[Samples]) -> dict[str, Tensor]:
+        """Each trait as (samples, entries)."""
+        rows, previous = defaultdict(list), None
+        for item in items:
+            for name in _FIELDS.keys() & item.tensors.keys():
+                rows[name].append(self._of_field(item, name))
+            if PARAMETERS in item.tensors:
+                rows[PARAMETERS].append(item.tensors[PARAMETERS][0])
+            if previous is None or not _share_their_shape(item, previous):
+                of_shape, previous = self._of_shape(item), item
+            for name, row in of_shape.items():
+                rows[name].append(row)
+        traits = {name: torch.stack(rows[name]) for name in sorted(rows)}
+        if PARAMETERS in traits:
+            traits[PARAMETERS] = self._scaled(PARAMETERS, traits[PARAMETERS])
         return traits
 
     def name(self, item: Samples, trait: str, offsets: Tensor) -> str:
@@ -118,6 +127,13 @@ class Traits:
         weight = (len(nearest) / _PROBES_PER_EXTREME) ** 0.5
         return torch.cat([self._scaled(name, values[nearest]), weight * extremes]).flatten()
 
+    def _of_shape(self, item: Samples) -> dict[str, Tensor]:
+        if self._view:
+            return self._of_wall(self._view.of(torch.as_tensor(item.wall)))
+        if self.model.task.from_readings:
+            return {}
+        return {SHAPE: self._of_points(_positions(item, "pos"))}
+
     def _of_wall(self, shape: Shape) -> dict[str, Tensor]:
         feet, sharpness = shape.nearest(self.probes[SHAPE])[0], shape.sharpness()[1]
         bends = torch.stack([sharpness.max(), sharpness.mean()])
@@ -145,6 +161,11 @@ class Traits:
         if name not in self._latest or not torch.equal(self._latest[name][0], points):
             self._latest[name] = points, _nearest_to(self.probes[name], points)
         return self._latest[name][1]
+
+
+def _share_their_shape(a: Samples, b: Samples) -> bool:
+    """As the designs in a table of parameters do."""
+    return a.wall is b.wall and all(a.tensors.get(n) is b.tensors.get(n) for n in ("pos", "mask"))
 
 
 def _positions(item: Samples, name: str) -> Tensor:

@@ -11,9 +11,9 @@ import torch
 
 import lno_plugin
 from lno_plugin import Run, dataset, load
-from lno_plugin.data import Samples
+from lno_plugin.data import Dataset, Samples
 from lno_plugin.datasets.folds import folds_of
-from lno_plugin.inference.novelty import Novelty, stacked
+from lno_plugin.inference.novelty import Novelty
 from lno_plugin.surrogate import fitting
 from lno_plugin.tasks import Steady
 from tests.helpers import TINY_SIZES, ramps, read_all
@@ -173,13 +173,13 @@ def test_other_shapes_and_reversed_ones_are_strange():
     novelty = Novelty.fit(fitting.start(task.examples(val), "lno", TINY_SIZES, task), train, val)
 
     def of(walls):
-        return novelty.parts(stacked([novelty.traits(Samples({}, wall=w)) for w in walls])).amax(1)
+        return novelty(Dataset.of([Samples({}, wall=wall) for wall in walls]))
 
-    assert (of([egg(200) for _ in range(20)]) > 1).sum() <= 2  # however finely they are meshed
-    assert (of([egg() * [-1, 1] for _ in range(5)]) > 1).all()
-    box = Samples({}, wall=closed(np.array([[1, 0.5], [-1, 0.4], [-1, -0.4], [1, -0.5]])))
-    assert of([box.wall]) > 1
-    assert "shape" in novelty.reason(box, novelty.traits(box))
+    assert (of([egg(200) for _ in range(20)])[0] > 1).sum() <= 2  # however finely they are meshed
+    assert (of([egg() * [-1, 1] for _ in range(5)])[0] > 1).all()
+    box, [reason] = of([closed(np.array([[1, 0.5], [-1, 0.4], [-1, -0.4], [1, -0.5]]))])
+    assert box > 1
+    assert "shape" in reason
 
 
 def test_the_ranking_fills_the_gaps_and_repeats_nothing(lno):
