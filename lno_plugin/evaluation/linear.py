@@ -30,6 +30,7 @@ RIDGES = torch.logspace(-10, 1, 23, dtype=torch.float64)
 # Chance moves twice a log-likelihood by less than this, and a threefold variance by 1 a reading.
 _CHANCE = 10
 _RESOLVED = 1e-14  # of the largest eigenvalue
+_ROUNDED = 1e-4  # of a variance, which float32 modes leave over even where they explain it all
 
 
 class Fit(NamedTuple):
@@ -82,7 +83,8 @@ class GappyPOD:
 
     @classmethod
     def of(cls, task: Sensors, train: Dataset, periods: Sequence[float | None] = ()) -> Self:
-        snapshots = Snapshots.of(replace(task, window=task.window and 1).examples(train))
+        of_single_frames = replace(task, window=1) if task.window else task
+        snapshots = Snapshots.of(of_single_frames.examples(train))
         x, y = (snapshots.tensors[name] for name in "xy")
         deviation = x.flatten(0, 1).std(0, correction=0)
         deviation = deviation.where(deviation > 0, 1)
@@ -93,14 +95,20 @@ class GappyPOD:
         rest = variance - y_modes.square().sum(0)
         linear = cls(
             Ruler.of(snapshots.pos, bool(task.times), periods),
-            *(snapshots.pos, x_mean, x_modes.view(-1, *x.shape[1:]), deviation),
-            *(snapshots.query, y_mean, y_modes, rest.where(rest > 1e-4 * variance, 0)),
+            sites=snapshots.pos,
+            x_mean=x_mean,
+            x_modes=x_modes.view(-1, *x.shape[1:]),
+            deviation=deviation,
+            nodes=snapshots.query,
+            y_mean=y_mean,
+            y_modes=y_modes,
+            y_rest=rest.where(rest > _ROUNDED * variance, 0),
         )
-        if (task.window or 1) == 1:
+        if (length := task.window_length) == 1:
             return linear
         numbers = {frame: number for number, frame in enumerate(last_frames(train, 1)[: len(x)])}
-        ends = [numbers[end] for end in last_frames(train, task.window or 1) if end in numbers]
-        windows = torch.tensor(ends)[:, None] + torch.arange(1 - (task.window or 1), 1)
+        ends = [numbers[end] for end in last_frames(train, length) if end in numbers]
+        windows = torch.tensor(ends)[:, None] + torch.arange(1 - length, 1)
         return replace(linear, frames=scores, windows=windows)
 
     def in_the_region(self) -> Self:
@@ -157,23 +165,19 @@ class GappyPOD:
     def fit(self, batch: Samples) -> Fit:
         """For samples that share their sensors."""
         seen, readings = self._observed(batch)
-        has_few_readings = seen.shape[1] <= len(seen)
-        variances, vectors = torch.linalg.eigh(seen.T @ seen if has_few_readings else seen @ seen.T)
-        if has_few_readings:
-            variances, directions, along = (
-                variances.clamp_min(0),
-                seen @ vectors,
-                readings @ vectors,
-            )
+        n_scores, size = seen.shape
+        if size <= n_scores:  # the smaller of the two covariances is decomposed
+            variances, vectors = torch.linalg.eigh(seen.T @ seen)
+            variances = variances.clamp_min(0)
+            directions, along = seen @ vectors, readings @ vectors
         else:
+            variances, vectors = torch.linalg.eigh(seen @ seen.T)
             is_resolved = variances > _RESOLVED * variances[-1:]
             variances, vectors = variances[is_resolved], vectors[:, is_resolved]
             directions = vectors * variances.sqrt()
             along = readings @ seen.T @ vectors / variances.sqrt()
         misfit = (readings.square().sum(1) - along.square().sum(1)).clamp_min(0)
-        return Fit(
-            variances, directions, self.on_the_modes(directions.T), along, misfit, seen.shape[1]
-        )
+        return Fit(variances, directions, self.on_the_modes(directions.T), along, misfit, size)
 
     def _observed(self, batch: Samples) -> tuple[Tensor, Tensor]:
         """`seen` (scores, values) at the sensors, and the readings (samples, values) likewise."""

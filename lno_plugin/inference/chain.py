@@ -14,6 +14,7 @@ from ..shapes.stencils import Mesh, Ruler
 from ..surrogate.saving import load
 from ..tasks import Sensors, regions
 from .blend import Blend
+from .views import Averaged
 
 _ROUNDING = 1e-6  # of the domain's sides
 _COMMON_PLACES = 256
@@ -24,12 +25,14 @@ class Chain(nn.Module):
 
     Attributes:
         band: The points (1, N, d) of the region that the propagator reads.
+        fill, extend: The two networks, each averaged over its views.
         blend: What follows the completer.
     """
 
     def __init__(self, folder: Path) -> None:
         super().__init__()
         self.completer, self.propagator = load(folder / "completer"), load(folder / "propagator")
+        self.fill, self.extend = Averaged(self.completer), Averaged(self.propagator)
         self.blend: Blend | None = None
         task = Sensors.of(self.propagator.task)
         if task.has_fixed_probes:
@@ -42,13 +45,11 @@ class Chain(nn.Module):
 
     def complete(self, batch: Samples) -> Tensor:
         """At queries in the region."""
-        if not self.blend:
-            return self.completer.predict(batch)
-        return self.blend.answer(self.completer.predict, batch)
+        return self.blend.answer(self.fill, batch) if self.blend else self.fill(batch)
 
     def predict(self, batch: Samples) -> Tensor:
         completed = self.complete(batch.updated(query=self.band, query_mask=None, y=None))
-        return self.propagator.predict(batch.updated(x=completed, pos=self.band, mask=None))
+        return self.extend(batch.updated(x=completed, pos=self.band, mask=None))
 
     def is_in_the_region(self, query: Tensor) -> Tensor:
         margins = _ROUNDING * self.completer.scalers["pos"].scale.cpu()

@@ -23,6 +23,7 @@ from ..tasks.refusals import spelled
 from .blend import Blend, Level
 from .chain import Chain
 from .intervals import Calibration, half_widths, spread_about
+from .views import Averaged
 
 DESCRIPTION, LINEAR = "ensemble.json", "linear.safetensors"
 CHAIN = "two_stage"
@@ -56,15 +57,13 @@ class Ensemble(nn.Module):
         names = [name for name in weights if name != CHAIN]
         self.direct: Any = nn.ModuleDict({name: load(folder / name) for name in names})
         self.chain = Chain(folder) if CHAIN in weights else None
+        self.members: dict[str, Predictor] = {name: Averaged(self.direct[name]) for name in names}
+        if self.chain:
+            self.members[CHAIN] = self.chain.predict
 
     @property
     def first(self) -> Surrogate:
         return self.direct["direct"]
-
-    @property
-    def members(self) -> dict[str, Predictor]:
-        models = dict(self.direct) | ({CHAIN: self.chain} if self.chain else {})
-        return {name: model.predict for name, model in models.items()}
 
     def forward(self, x: Any, pos: Any, query: Any, **keywords: Any) -> Tensor:
         """The answer (B, Q, channels) at `query`, from readings `x` (B, N, channels) at `pos`."""
@@ -183,7 +182,7 @@ class Ensemble(nn.Module):
             noise, worst = fit.noise(level.ridge).max(0)
             if noise > max(_NOISIER * level.noise, _LEAST_REFUSED):
                 sensor = linear.misses(fit, part, level.ridge)[worst].argmax()
-                place = part.tensors["pos"][0, sensor, bool(Sensors.of(self.first.task).times) :]
+                place = part.tensors["pos"][0, sensor, Sensors.of(self.first.task).first_in_space :]
                 raise ValueError(
                     "expected readings that agree with some field of the training data's kind, "
                     f"got ones that miss the nearest by {noise.sqrt():.0%} of its deviation, most "

@@ -95,12 +95,12 @@ def _whole(histories: list[History], task: Sensors, probes: Probes) -> Samples:
 
 
 def _in_windows(histories: list[History], task: Sensors, probes: Probes) -> Samples:
-    length, step = task.window or 1, task.step if (task.window or 1) > 1 else None
-    if step:
-        times = _evenly(histories, step, length)
-    else:
-        times = np.unique(np.concatenate([history.times for history in histories]))
-    values = torch.from_numpy(np.stack([h.at(times, step or 0) for h in histories], axis=1))
+    length = task.window_length
+    if length > 1 and task.step:
+        step, times = task.step, _evenly(histories, task.step, length)
+    else:  # each row stands alone, at any rate
+        step, times = 0.0, np.unique(np.concatenate([history.times for history in histories]))
+    values = torch.from_numpy(np.stack([history.at(times, step) for history in histories], axis=1))
     x, times = values.unfold(0, length, 1).transpose(2, 3).flatten(2), times[length - 1 :]
     is_alive = ~x.isnan().any(2)
     worst = int(is_alive.sum(1).argmin())

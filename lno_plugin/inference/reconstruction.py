@@ -63,16 +63,17 @@ class Reconstructor:
 
     def _read(self, source: Path, probes: Probes) -> list[Samples]:
         task = self.task
-        in_time = bool(task.times or (task.window or 1) > 1)
-        in_time = in_time or bool((task.probes or task.window) and time_column(read_table(source)))
-        in_space = len(task.centre) - bool(task.times)
-        is_flat = in_space == 3 and len(task.centre) - 1 not in self.surrogate.description.axes
+        has_histories = bool(task.probes or task.window)
+        needs_times = bool(task.times) or task.window_length > 1
+        in_time = needs_times or (has_histories and bool(time_column(read_table(source))))
+        dim = task.space_dim + 1 if in_time else task.space_dim
+        is_flat = (
+            task.space_dim == 3 and len(task.centre) - 1 not in self.surrogate.description.axes
+        )
         z = task.centre[-1] if is_flat else None
         clock = Clock(self.surrogate.description.layout.time_units, (task.times or [0.0])[0])
-        records = read_readings(
-            source, task.readings, in_space + in_time, in_time, z, probes, clock
-        )
-        if in_time and (task.probes or task.window):
+        records = read_readings(source, task.readings, dim, in_time, z, probes, clock)
+        if in_time and has_histories:
             return [as_trained(record, task, probes) for record in records]
         return records
 
@@ -102,7 +103,7 @@ class Reconstructor:
         task = self.task
         if not ((task.probes or task.window) and output.times and task.recover != "params"):
             return None
-        return record.tensors["pos"][0, :, bool(task.times) :].unique(dim=0)
+        return record.tensors["pos"][0, :, task.first_in_space :].unique(dim=0)
 
     def _answer(self, cases: Samples) -> tuple[Tensor, Any]:
         """With half of the intervals' widths, if there are any."""
@@ -139,5 +140,5 @@ class Reconstructor:
         asked = read_queries(query, layout, 1).item(0)
         if task.times and asked.output_pos.shape[-1] == len(task.centre) != 3:
             return asked
-        asked = in_the_runs_space(asked, self.surrogate, first=int(bool(task.times)))
+        asked = in_the_runs_space(asked, self.surrogate, first=task.first_in_space)
         return replace(asked, times=task.answer_times())

@@ -38,7 +38,7 @@ def tune(
     task = Sensors.of(ensemble.first.task)
     if chain := ensemble.chain:
         in_region = linear.in_the_region() if linear else None
-        chain.blend = _blend(chain.completer, chain.completer.predict, in_region, val, order)
+        chain.blend = _blend(chain.completer, chain.fill, in_region, val, order)
     if len(ensemble.members) > 1:
         cases = few_cases(task.cases(val), _CALIBRATED_CASES)
         errors = [_scaled_errors(ensemble, batch) for batch in cases.batches()]

@@ -84,10 +84,8 @@ def _checked(names: list[str], source: Any, dim: int, z: float | None) -> Probes
             raise ValueError(
                 f"probes: expected a name and coordinates, got {name!r}, {place} in row {row}"
             )
-    for what, keys in {
-        "names": [*map(as_key, names)],
-        "places": [*map(str, places.tolist())],
-    }.items():
+    distinct = {"names": [*map(as_key, names)], "places": [*map(str, places.tolist())]}
+    for what, keys in distinct.items():
         key, count = Counter(keys).most_common(1)[0]
         if count > 1:
             raise ValueError(f"probes: expected distinct {what}, got {key} {count} times")

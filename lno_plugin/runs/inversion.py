@@ -17,20 +17,19 @@ from ..inference.tuning import tune
 from ..io.shared_mesh import shared_mesh
 from ..support.atomic import write_json
 from ..tasks import Sensors
-from ..tasks.patterns import PLACINGS
+from ..tasks.patterns import UNPLACED
 from ..training.settings import choose_device
 from . import folder as files
 from .experiment import Experiment
 from .inversion_report import report_on
-from .plan import prepare, read_splits_of
+from .plan import prepare, read_splits_of, with_images_on_the_mesh
 from .training import train_once
 
 REPORT = "inversion.json"
 # What each model changes in the task.
 STAGES: dict[str, dict[str, Any]] = {
     "completer": {"answer": "region", "faces": []},
-    "propagator": dict.fromkeys([*PLACINGS, "spares"])
-    | {"share": 1.0, "dead": 0, "noise": 0.0, "dropout": 0.0},
+    "propagator": UNPLACED | {"share": 1.0, "noise": 0.0, "dropout": 0.0},
     "direct": {},
 }
 _REPORTED_LEVELS = _PROPAGATED_FRAMES = 3
@@ -110,7 +109,7 @@ def invert(
             print(name, file=sys.stderr, flush=True)
             train_once(plan, folder / name)
         ensemble = Ensemble(folder, weights).to(choose_device(direct.settings.device))
-        linear = _linear_estimate(ensemble, train)
+        linear = _linear_estimate(ensemble, with_images_on_the_mesh(train, splits.layout))
         tune(ensemble, linear, splits.samples["val"], coverage, order)
         ensemble.save()
         report = report_on(ensemble, linear, splits, patterns, order)

@@ -78,7 +78,7 @@ def report_on(
         row = {"errors": errors, "pattern": pattern}
         report["answer"].append(row | ({"covered": fmean(covered.values())} if covered else {}))
     if chain := ensemble.chain:
-        from_the_true_region = errors_of(chain.propagator.predict, chain.propagator.task, test)
+        from_the_true_region = errors_of(chain.extend, chain.propagator.task, test)
         report["propagator"], report["region"] = from_the_true_region.summary(), []
         in_region = linear.in_the_region() if linear else None
         for pattern in patterns:

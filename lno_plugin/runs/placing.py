@@ -18,7 +18,7 @@ from ..support.plain import plain
 from ..tasks import Sensors, regions
 from ..tasks.patterns import PLACINGS, is_count
 from .experiment import Experiment
-from .plan import read_splits_of
+from .plan import read_splits_of, with_images_on_the_mesh
 
 MAX_PROBES = 256
 _RANDOM_LAYOUTS, _SCORED_COUNTS = 21, 8
@@ -78,15 +78,16 @@ def place(
     splits = read_splits_of(experiment)
     if "val" not in splits.samples:
         raise ValueError("expected validation samples to choose a layout on")
+    train = with_images_on_the_mesh(splits.samples["train"], splits.layout)
     try:
-        placer = Placer(asked.resolve(splits.samples["train"]), splits.samples, boxes, seed)
+        placer = Placer(asked.resolve(train), splits.samples | {"train": train}, boxes, seed)
     except UnsuitableError as error:
         raise ValueError(f"probes cannot be placed, since {error}") from error
     if probes > len(placer.candidates):
         raise ValueError(f"probes: expected at most {len(placer.candidates)}, the allowed points")
 
     layout = placer.best(probes)
-    places = placer.places(layout).double().numpy()
+    places = _as_typed(placer.places(layout).numpy())
     placed = Placement(
         dict(zip(numbered(probes), places.tolist(), strict=True)), _errors(placer, layout), files
     )
@@ -96,11 +97,15 @@ def place(
         axes = axis_names(places.shape[1])
         draw_placement(placer, placed.probes, placed.errors, axes, files[2])
         write_csv(files[1], placed.errors)
-        write_csv(
-            files[0],
-            pd.DataFrame({"name": [*placed.probes]} | dict(zip(axes, places.T, strict=True))),
-        )
+        coordinates = dict(zip(axes, places.T, strict=True))
+        write_csv(files[0], pd.DataFrame({"name": [*placed.probes]} | coordinates))
     return placed
+
+
+def _as_typed(places: Any) -> Any:
+    """A float32 mesh's 0.4, and not 0.4000000059604645."""
+    single = places.astype(np.float32)
+    return single.astype(str).astype(float) if (single == places).all() else places
 
 
 def _boxes(allowed: Any) -> list[regions.Region]:
@@ -127,7 +132,8 @@ def _files(output: str | PathLike[str] | None, overwrite: bool) -> list[Path]:
 
 def _errors(placer: Placer, layout: list[int]) -> pd.DataFrame:
     most = len(layout)
-    counts = np.geomspace(1, most, _SCORED_COUNTS) if most > _SCORED_COUNTS else np.arange(most) + 1
+    spaced = np.geomspace if most > _SCORED_COUNTS else np.linspace
+    counts = np.unique(spaced(1, most, _SCORED_COUNTS).round().astype(int)).tolist()
     others = [placer.random(most) for _ in range(_RANDOM_LAYOUTS)]
     rows = [
         {
@@ -136,6 +142,6 @@ def _errors(placer: Placer, layout: list[int]) -> pd.DataFrame:
             "pivoted_qr": placer.error(placer.pivoted_qr(count)),
             "random": median(placer.error(other[:count]) for other in others),
         }
-        for count in np.unique(counts.round().astype(int)).tolist()
+        for count in counts
     ]
     return pd.DataFrame(rows)

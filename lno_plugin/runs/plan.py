@@ -169,6 +169,12 @@ def prepare(experiment: Experiment, splits: Splits | None = None) -> Plan:
     )
 
 
+def with_images_on_the_mesh(train: Dataset, layout: Layout) -> Dataset:
+    """For a linear estimate, which can use the mirror images only if they share the mesh."""
+    images = _with_mirror_images(train, layout)
+    return images if shared_mesh(images) else train
+
+
 def _with_mirror_images(train: Dataset, layout: Layout) -> Dataset:
     space = Space(layout.periods(train.item(0).channels["pos_dim"]))
     return with_images(train, Symmetries(layout.mirrors, layout.vectors, layout.odd), space)

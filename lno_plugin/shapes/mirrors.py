@@ -33,10 +33,8 @@ def with_images(samples: Dataset, symmetries: Symmetries, space: Space) -> Datas
     if not symmetries.mirrors:
         return samples
     first = samples.item(0)
-    motions = _closure(
-        [_plane(mirror, len(space.periods)) for mirror in _listed(symmetries.mirrors)]
-    )
-    images = [_Image(motion, first, symmetries, space) for motion in motions[1:]]
+    motions = _motions(symmetries.mirrors, len(space.periods))
+    images = [_Image(motion, first, symmetries, space) for motion in motions]
     makers: list[Callable[[Samples], Samples]] = [lambda item: item, *images]
 
     def item(number: int) -> Samples:
@@ -44,6 +42,40 @@ def with_images(samples: Dataset, symmetries: Symmetries, space: Space) -> Datas
         return makers[image](samples.item(index))
 
     return replace(samples, count=len(makers) * len(samples), item=item)
+
+
+class Mirror(NamedTuple):
+    """One image's `motion`, as in `_Image`, and the matrix that changes the targets' channels."""
+
+    motion: Tensor
+    channels: Tensor
+
+    def moved(self, points: Tensor) -> Tensor:
+        """Coordinates before those in space, such as time, stay."""
+        turn, shift = self.motion[:-1, :-1], self.motion[:-1, -1]
+        others, in_space = points.double().tensor_split([-len(turn)], dim=-1)
+        return torch.cat([others, _mapped(in_space, turn) + shift], dim=-1)
+
+    def mapped(self, values: Tensor) -> Tensor:
+        return _mapped(values, self.channels)
+
+    def mapped_back(self, values: Tensor) -> Tensor:
+        return _mapped(values, self.channels.T)
+
+
+def mirrors_of(fields: dict[str, int], symmetries: Symmetries, dim: int) -> list[Mirror]:
+    """For the target `fields` alone, in a space of `dim` axes."""
+
+    def among_them(names: Any) -> list[Any]:
+        return [name for name in _listed(names) if _channels(fields, _listed(name))]
+
+    own = Symmetries(symmetries.mirrors, *map(among_them, symmetries[1:]))
+    same = torch.eye(sum(fields.values()), dtype=torch.float64)
+    item, space = Samples({"y": same[None]}, fields), Space([None] * dim)
+    return [
+        Mirror(motion, _Image(motion, item, own, space).channel_maps.get("y", same))
+        for motion in _motions(symmetries.mirrors, dim)
+    ]
 
 
 class _Image:
@@ -96,6 +128,12 @@ class _Image:
         weighs_alike = weights is None or torch.allclose(weights[:, order], weights, 1e-4, 0)
         is_same = gap <= _SAME_POINT * (points - points[:, :1]).abs().max()
         return order if is_same and weighs_alike else None
+
+
+def _motions(mirrors: Any, dim: int) -> list[Tensor]:
+    """Those of all images."""
+    planes = [_plane(mirror, dim) for mirror in _listed(mirrors)]
+    return _closure(planes)[1:] if planes else []
 
 
 def _plane(mirror: Any, dim: int) -> Tensor:

@@ -16,6 +16,7 @@ from .base import FITTED, Task
 
 # Each of these places the sensors in place of `share`.
 PLACINGS = ("strides", "sensors", "probes")
+UNPLACED: dict[str, Any] = dict.fromkeys([*PLACINGS, "spares"]) | {"dead": 0}
 _PROBES_FOR_A_SPARE = 4
 
 
@@ -62,6 +63,11 @@ class Pattern(Task):
         for name, count in {"dead": self.dead, "spares": self.spares or 0}.items():
             if not (is_index(count) and count < fewest):
                 self._refuse(name, "0 or more, and fewer than there are probes")
+
+    @property
+    def first_in_space(self) -> int:
+        """The first of the model's axes that is not time."""
+        return 1 if self.times else 0
 
     @property
     def has_fixed_probes(self) -> bool:
@@ -118,9 +124,9 @@ class Pattern(Task):
             draws = torch.from_numpy(rng.random(observed.tensors["pos"].shape[1]))
             is_kept = (draws >= self.dropout) | (draws == draws.max())
             observed = pick(observed, OBSERVED, is_kept.nonzero()[:, 0])
-        return (
-            observed.updated(x=self.noisy(observed.tensors["x"], rng)) if self.noise else observed
-        )
+        if self.noise:
+            observed = observed.updated(x=self.noisy(observed.tensors["x"], rng))
+        return observed
 
     def noisy(self, x: Tensor, rng: np.random.Generator) -> Tensor:
         errors = self.noise * np.array(self.spread) * rng.standard_normal(x.shape)
@@ -132,8 +138,10 @@ class Pattern(Task):
         if self.strides:
             return regions.strided(pos, tuple(self.strides), rng)
         share = self.share
-        if isinstance(share, list):  # few sensors are the hardest to read, and the cheapest
-            share = share[0] * (share[1] / share[0]) ** (rng.random() ** (2 if training else 1))
+        if isinstance(share, list):
+            # Training favours few sensors, which are the hardest to read and the cheapest.
+            (low, high), height = share, rng.random() ** (2 if training else 1)
+            share = low * (high / low) ** height
         count = max(round(share * pos.shape[1]), 1)
         return torch.from_numpy(rng.choice(pos.shape[1], count, replace=False, shuffle=False))
 

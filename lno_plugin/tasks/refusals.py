@@ -54,7 +54,7 @@ def check_sensors(task: Pattern, pos: Tensor, reach: float, extent: Tensor) -> N
 
 def check_probes(task: Pattern, pos: Tensor, times: Sequence[float], extent: Tensor) -> None:
     """`times` are those that each probe reads at, if the model has that axis."""
-    first = int(bool(times))
+    first = task.first_in_space
     places = pos[:, first:].unique(dim=0)
     if task.has_fixed_probes:
         probes = torch.tensor([*task.probes.values()], dtype=torch.float64)
@@ -66,10 +66,8 @@ def check_probes(task: Pattern, pos: Tensor, times: Sequence[float], extent: Ten
 
 def check_on_mesh(probes: dict[str, list[float]], points: Tensor) -> None:
     """Values cannot be interpolated inside a body, or outside the region's `points` (1, N, d)."""
-    mesh, places = (
-        Mesh(points, Ruler.of(points, in_time=False)),
-        torch.tensor([[*probes.values()]], dtype=torch.float64),
-    )
+    mesh = Mesh(points, Ruler.of(points, in_time=False))
+    places = torch.tensor([[*probes.values()]], dtype=torch.float64)
     is_near = mesh.nearest(places)[0][:, 0] <= SAME_PLACE * mesh.size
     is_covered = is_near | mesh.covers(places, neighbours=2 * points.shape[-1])
     if outside := [name for name, covered in zip(probes, is_covered, strict=True) if not covered]:
@@ -84,7 +82,9 @@ def check_count(task: Pattern, count: int, reason: str = "") -> None:
     """Of the probes that are alive."""
     assert task.probe_counts
     fewest, most = task.probe_counts[0] - task.most_dead, task.probe_counts[1]
-    if not fewest - _most_dropped(fewest, 0 if task.times else task.dropout) <= count <= most:
+    # A probe without a history is lost with its one reading.
+    dropped = 0 if task.times else _most_dropped(fewest, task.dropout)
+    if not fewest - dropped <= count <= most:
         expected = f"{fewest} to {most}" if fewest < most else f"all {most}"
         option = "more task.spares" if count < fewest else f"task.probes=[{most},{count}]"
         raise ValueError(

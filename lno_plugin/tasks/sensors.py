@@ -17,7 +17,7 @@ from ..io.readings import read_places
 from . import refusals, regions, windows
 from .base import FITTED, Task
 from .layouts import by_layout
-from .patterns import PLACINGS, Pattern, is_count, is_index
+from .patterns import PLACINGS, UNPLACED, Pattern, is_count, is_index
 
 _RECOVERED = {"targets": "y", "inputs": "x", "params": "params"}
 _PATTERN = ("share", *PLACINGS, "dead", "noise", "dropout", "faces", "seed")
@@ -60,7 +60,7 @@ class Sensors(Pattern):
         answer: Where the model answers: everywhere, a box likewise, or "region".
         faces: Score only the first and last points along these axes.
         shifts: Periodic axes along which the problem is the same everywhere. Training moves the
-            samples along them at random.
+            samples along them at random, and `invert` averages its answers over such moves.
         seed: Fixes the sensors of validation and test samples.
     """
 
@@ -119,6 +119,14 @@ class Sensors(Pattern):
         return self.shifts
 
     @property
+    def window_length(self) -> int:
+        return self.window or 1
+
+    @property
+    def space_dim(self) -> int:
+        return len(self.centre) - self.first_in_space
+
+    @property
     def boxes(self) -> tuple[regions.Region, regions.Region]:
         """Where sensors may lie, and where the model answers."""
         region = regions.parse("task.region", self.region)
@@ -147,7 +155,8 @@ class Sensors(Pattern):
             extent=extent.where(extent > _FLAT * extent.max(), 0).tolist(),
         )
         some = states.subset(range(min(len(states), _FITTED_SAMPLES))).map(task._example)
-        task = replace(task, spread=fit_scalers(some.batches())["x"].scale.tolist())._located()
+        spread = fit_scalers(some.batches())["x"].scale.tolist()
+        task = replace(task, spread=spread)._located()
         if task.has_fixed_probes:
             refusals.check_on_mesh(task.probes, task.places(sites))
         return task if task.probes else task._with_reach(some)
@@ -159,25 +168,24 @@ class Sensors(Pattern):
                 f"expected a pattern of {', '.join(_PATTERN)}; got {', '.join(unknown)}"
             )
         if changes.keys() & {"share", *PLACINGS}:
-            changes = dict.fromkeys([*PLACINGS, "spares"]) | {"dead": 0} | dict(changes)
+            changes = UNPLACED | dict(changes)
         return replace(self, **changes, shifts=[])._located()
 
     def _located(self) -> Self:
         """With the places that were given as a file. Sensors without a time are probes."""
-        dim, in_time = len(self.centre), bool(self.times)
-        if self.sensors and in_time and lacks_times(self.sensors, dim - 1):
+        if self.sensors and self.times and lacks_times(self.sensors, self.space_dim):
             return replace(self, sensors=None, probes=self.sensors)._located()
         if self.has_fixed_probes:
             return replace(self, probes=self.read_probes(self.probes))
         if self.sensors:
-            return replace(self, sensors=read_places(self.sensors, dim, in_time))
+            places = read_places(self.sensors, len(self.centre), in_time=bool(self.times))
+            return replace(self, sensors=places)
         return self
 
     def read_probes(self, source: Any) -> dict[str, list[float]]:
         """Their positions in this task's space, by name."""
-        dim = len(self.centre) - bool(self.times)
-        is_flat = dim == 3 and self.extent[-1:] == [0]
-        return read_probes(source, dim, z=self.centre[-1] if is_flat else None)
+        is_flat = self.space_dim == 3 and self.extent[-1:] == [0]
+        return read_probes(source, self.space_dim, z=self.centre[-1] if is_flat else None)
 
     @property
     def _sides(self) -> Tensor:
@@ -229,12 +237,13 @@ class Sensors(Pattern):
         if all(item.tensors["pos"] is items[0].tensors["pos"] for item in items):
             items = [collate(items)]
         observed = (self.observe(item, rng, training=True) for item in items)
-        return self._shifted(collate([self._asked(each, queries, rng) for each in observed]), rng)
+        batch = collate([self._asked(each, queries, rng) for each in observed])
+        return self.shifted(batch, [rng.random() for _ in self.shifts])
 
     def observes_what_it_recovers(self, fields: Mapping[str, int]) -> bool:
         """`fields` are the data's targets."""
         is_same = list(self.readings) == list(fields)
-        return self.recover == "targets" and is_same and (self.window or 1) == 1
+        return self.recover == "targets" and is_same and self.window_length == 1
 
     def sites(self, pos: Tensor) -> Tensor:
         """Those of the points where a sensor may lie."""
@@ -244,12 +253,12 @@ class Sensors(Pattern):
         if not self.times:
             return ()
         times = self._times_in(self.boxes[0])
-        return tuple(
-            (regions.in_frames(times, self.frames)[1] if self.frames else times)[0, :, 0].tolist()
-        )
+        if self.frames:
+            _, times = regions.in_frames(times, self.frames)
+        return tuple(times.flatten().tolist())
 
     def answer_times(self) -> tuple[float, ...]:
-        return tuple(self._times_in(self.boxes[1])[0, :, 0].tolist()) if self.times else ()
+        return tuple(self._times_in(self.boxes[1]).flatten().tolist()) if self.times else ()
 
     def _times_in(self, region: regions.Region) -> Tensor:
         times = torch.tensor(self.times, dtype=torch.float64).view(1, -1, 1)
@@ -296,9 +305,7 @@ class Sensors(Pattern):
 
     def answered_part(self, mesh: Samples) -> Samples:
         """Of a mesh in space, with the times if there are any."""
-        box = self.boxes[1]
-        in_space = box[1:] if self.times else box
-        _, query = regions.inside(mesh.output_pos, in_space)
+        _, query = regions.inside(mesh.output_pos, self.boxes[1][self.first_in_space :])
         part = mesh if query.shape == mesh.output_pos.shape else Samples({"query": query})
         return replace(part, times=self.answer_times())
 
@@ -366,13 +373,14 @@ class Sensors(Pattern):
         query = torch.cat([faces.output_pos, rest.output_pos], dim=1)
         return batch.updated(query=query, y=torch.cat([faces.y, rest.y], dim=1))
 
-    def _shifted(self, batch: Samples, rng: np.random.Generator) -> Samples:
+    def shifted(self, batch: Samples, shares: Sequence[float]) -> Samples:
+        """Moved along each of the `shifts`, by these shares of the region's extent."""
         if not self.shifts:
             return batch
         offset = torch.zeros(len(self.extent), dtype=torch.float64)
-        for axis in self.shifts:
-            offset[axis] = rng.uniform(0, self.extent[axis])
-        moved = ("pos",) if self.recover == "params" else ("pos", "query")
+        for axis, share in zip(self.shifts, shares, strict=True):
+            offset[axis] = share * self.extent[axis]
+        moved = batch.tensors.keys() & ({"pos"} if self.recover == "params" else {"pos", "query"})
         return batch.updated(**{name: batch.tensors[name] + offset for name in moved})
 
 

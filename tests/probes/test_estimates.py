@@ -7,7 +7,11 @@ import torch
 from lno_plugin import Sensors, place
 from lno_plugin.evaluation.linear import GappyPOD
 from lno_plugin.inference.kriging import correction
+from lno_plugin.inference.views import Averaged
+from lno_plugin.io import Layout
 from lno_plugin.shapes.stencils import Ruler
+from lno_plugin.surrogate import fitting
+from tests.helpers import TINY_SIZES
 from tests.probes.fields import POINTS, PROBES, TIMES, plate, plates, trajectories, wave
 
 
@@ -63,6 +67,50 @@ def test_the_correction_restores_a_smooth_miss_but_not_noise_and_ignores_other_q
     moved = query[:, :5] + torch.tensor([1, 0])
     alone = correction(residuals, pos, moved, ruler, 0.2, 0.003)
     torch.testing.assert_close(alone, both[:, :5], atol=1e-3, rtol=0)
+
+
+def averaged(layout, **options):
+    """An untrained network, which knows no symmetry, and a case for it."""
+    data = plates(2)
+    task = Sensors(**options).resolve(data)
+    surrogate = fitting.start(task.examples(data), "lno", TINY_SIZES, task, layout)
+    return Averaged(surrogate), task.cases(data).item(0)
+
+
+def test_the_mean_over_mirror_images_is_symmetric_though_the_network_is_not():
+    model, case = averaged(Layout(mirrors=[["x", 0.5], ["x", "y"]], odd=["u"]), share=0.2)
+    given, swapped = case.tensors, [0, 2, 1]
+    image = case.updated(
+        x=-given["x"], pos=given["pos"][..., swapped], query=given["query"][..., swapped]
+    )
+    torch.testing.assert_close(model(image), -model(case), atol=1e-5, rtol=0)
+    assert (model.surrogate.predict(image) + model.surrogate.predict(case)).abs().mean() > 0.01
+
+
+def test_the_mean_over_shifts_moves_with_the_readings():
+    model, case = averaged(Layout(period=[7 / 6, None]), share=0.2, shifts=[1])
+    answers = [model(model.task.shifted(case, [shift])) for shift in (0, 0.3)]
+    alone = [model.surrogate.predict(model.task.shifted(case, [shift])) for shift in (0, 0.3)]
+    assert torch.dist(*answers) < 0.5 * torch.dist(*alone)
+
+
+@pytest.mark.parametrize(
+    ("options", "count"),
+    [({"region": [None, [0, 0.5]]}, 2), ({"probes": PROBES}, 1), ({"probes": 4}, 4)],
+)
+def test_no_view_has_sensors_where_training_had_none(options, count):
+    model, _ = averaged(Layout(mirrors=[["x", 0.5], ["y", 0.5]]), **options)
+    assert len(model.views) == count
+
+
+@pytest.mark.parametrize("plane", [0.5, 0.4])
+def test_placing_learns_from_mirror_images_if_they_share_the_mesh(plane):
+    x, rng = np.linspace(0, 1, 11, dtype=np.float32), np.random.default_rng(0)
+    y = rng.normal(size=(60, 1)) * np.exp(-(((x - 0.2) / 0.1) ** 2))
+    data = {"pos": x[:, None], "y": y[..., None]}
+    placed = place(data, 2, task=Sensors(noise=0.05), mirrors=[["x", plane]])
+    assert [0.2] in placed.probes.values()
+    assert ([0.8] in placed.probes.values()) == (plane == 0.5)
 
 
 @pytest.mark.parametrize(
