@@ -1,6 +1,7 @@
 """A logger's table, made into one with a row for each reading, its time and its position."""
 
 import re
+import warnings
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -21,7 +22,8 @@ _OTHER_TIMES = re.compile(
     r"time ?stamp|date ?(?:and )?time|elapsed(?: time)?|(?:time ?)?step|frame"
 )
 _TIME_OF_DAY = re.compile(r"\d{1,2}:\d\d:\d\d(?:[.,]\d+)?")
-_DAY = 86400
+_DAY_AND_MONTH = re.compile(r"(\d\d?)[./-](\d\d?)[./-]\d")
+_DAY, _MONTHS = 86400, 12
 _COMPONENTS = ("0xu", "1yv", "2zw")
 
 
@@ -50,30 +52,53 @@ def with_times(columns: Columns, clock: Clock, observed: Collection[str]) -> Col
             times[rows] += clock.start - times[rows].min()
     else:
         times = convert(as_numbers(name, times), split_unit(name)[1], units)
+        _check_all_given(name, is_missing=~np.isfinite(times))
     return {"time": times} | {other: column for other, column in columns.items() if other != name}
 
 
 def _seconds(name: str, cells: Any) -> Any:
-    if (empty := np.flatnonzero(cells == "nan")).size:
-        raise ValueError(f"{name}: expected a time in every row, got none in row {empty[0] + 1}")
+    _check_all_given(name, is_missing=cells == "nan")
     if all(map(_TIME_OF_DAY.fullmatch, cells)):  # a record may run past midnight
         since_midnight = pd.to_timedelta([cell.replace(",", ".") for cell in cells])
         return np.unwrap(since_midnight.total_seconds().to_numpy(), period=_DAY)
-
-    def parsed(**form: Any) -> Any:
-        moments = pd.to_datetime(cells, utc=True, errors="coerce", **form)
-        return (moments - moments[0]).total_seconds().to_numpy(copy=True)
-
-    if not np.isnan(seconds := parsed(format="ISO8601")).any():
+    if not np.isnan(seconds := _since_the_first(cells, format="ISO8601")).any():
         return seconds
     # The order of day and month does not matter within one day.
-    seconds = parsed(format="mixed")
-    if (unclear := np.flatnonzero(seconds != parsed(format="mixed", dayfirst=True))).size:
+    readings = [_in_order(cells, dayfirst) for dayfirst in _possible_orders(cells)]
+    if (unclear := np.flatnonzero(readings[0] != readings[-1])).size:
         raise ValueError(
             f"{name}: expected numbers, or times like 2024-05-31 14:00:05 whose day and month "
             f"can be told apart; got '{cells[unclear[0]]}' in row {unclear[0] + 1}"
         )
-    return seconds
+    return readings[0]
+
+
+def _check_all_given(name: str, is_missing: Any) -> None:
+    if (rows := np.flatnonzero(is_missing)).size:
+        raise ValueError(f"{name}: expected a time in every row, got none in row {rows[0] + 1}")
+
+
+def _possible_orders(cells: Any) -> list[bool]:
+    """Whether the day comes first. One day above 12 settles that for the whole column."""
+    pairs = {found.groups() for found in map(_DAY_AND_MONTH.match, cells) if found}
+    if not pairs:
+        return [False]
+    first_is_day, second_is_day = (np.array([*pairs], dtype=int).max(0) > _MONTHS).tolist()
+    return [False, True] if first_is_day == second_is_day else [first_is_day]
+
+
+def _in_order(cells: Any, dayfirst: bool) -> Any:
+    """The first cell's form is quick to read. If others differ, each is read in its own."""
+    with warnings.catch_warnings(action="ignore"):  # of a day that cannot come first
+        form = pd.tseries.api.guess_datetime_format(str(cells[0]), dayfirst)
+    if form and not np.isnan(seconds := _since_the_first(cells, format=form)).any():
+        return seconds
+    return _since_the_first(cells, format="mixed", dayfirst=dayfirst)
+
+
+def _since_the_first(cells: Any, **form: Any) -> Any:
+    moments = pd.to_datetime(cells, utc=True, errors="coerce", **form)
+    return (moments - moments[0]).total_seconds().to_numpy(copy=True)
 
 
 def with_positions(path: Path, columns: Columns, probes: Probes, fields: dict[str, int]) -> Columns:

@@ -40,6 +40,8 @@ def test_a_list_of_probes_keeps_their_names(table, text, names):
         "Logger 3\r\nb_2 (°C);Time [ms];a (°C);Battery\r\n2;0;1,0;12\r\nNaN;500;3,0;12\r\n",
         "Timestamp,u_A,B 2.u\n2024-05-31 23:59:59.7,1,2\n2024-06-01 00:00:00.2,3,\n",
         "T,A,B 2\n01/02/2024 1:00:00 PM,1,2\n01/02/2024 1:00:00.5 PM,3,\n",
+        "time,A,B 2\n31.05.2024 23:59:59.7,1,2\n01.06.2024 00:00:00.2,3,\n",
+        "time,A,B 2\n5/31/24 11:59:59.7 PM,1,2\n6/1/24 12:00:00.2 AM,3,\n",
         "time,A,B 2\n23:59:59.7,1,2\n00:00:00.2,3,\n",
         "t,probe,value\n0,A,1\n0,b 2,2\n0.5,A,3\n",
         "t,name,x,y,u\n0,A,0,1,1\n0,B 2,2,3,2\n0.5,A,0,1,3\n",
@@ -66,6 +68,7 @@ def test_each_channel_is_found_by_its_name_and_each_row_without_a_time_is_a_samp
         ("t,A,A (K),B 2\n0,1,2,3\n", "expected one column each like A_u"),
         ("t,probe,u\n0,A,1\n0,C,2\n", "expected names among A, B 2, got 'C'"),
         ("t,A,B 2\n0,1,2\n1,OPEN,2\n2,1,2\n", "A: expected numbers, got the text 'OPEN' in row 2"),
+        ("t,A,B 2\n0,1,2\n,1,2\n", "t: expected a time in every row, got none in row 2"),
         ("time,A,B 2\n01/02/24 10:00,1,2\n01/03/24 10:00,1,2\n", "told apart; got '01/03/24"),
     ],
 )
