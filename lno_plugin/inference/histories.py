@@ -88,7 +88,9 @@ def _whole(histories: list[History], task: Sensors, probes: Probes) -> Samples:
         )
     values = np.stack([history.at(np.array(times), step) for history in histories], axis=1)
     is_alive = ~np.isnan(values).any((0, 2))
-    _check_alive(histories, is_alive, task, probes, f"at least every {_LONGEST_GAP * step:.3g}")
+    silent = _silent(histories, is_alive, probes, f"at least every {_LONGEST_GAP * step:.3g}")
+    _check_enough(task, int(is_alive.sum()), silent)
+    _warn_of(silent)
     places = torch.from_numpy(np.array([history.place for history in histories])[is_alive])[None]
     x = torch.from_numpy(values[:, is_alive]).flatten(0, 1)[None]
     return Samples({"pos": regions.at_times(places, times), "x": x})
@@ -104,7 +106,9 @@ def _in_windows(histories: list[History], task: Sensors, probes: Probes) -> Samp
     x, times = values.unfold(0, length, 1).transpose(2, 3).flatten(2), times[length - 1 :]
     is_alive = ~x.isnan().any(2)
     worst = int(is_alive.sum(1).argmin())
-    _check_alive(histories, is_alive[worst].numpy(), task, probes, f"up to t = {times[worst]:.10g}")
+    silent = _silent(histories, is_alive[worst], probes, f"near t = {times[worst]:.10g}")
+    _check_enough(task, int(is_alive[worst].sum()), silent)
+    _warn_of(_silent(histories, is_alive.all(0), probes, "throughout the record"))
     pos = torch.tensor(np.array([[history.place for history in histories]]))
     return Samples({"pos": pos, "x": x.nan_to_num(), "mask": is_alive}, times=tuple(times.tolist()))
 
@@ -131,18 +135,23 @@ def _span(histories: list[History]) -> tuple[float, float]:
     return min(h.times[0] for h in histories), max(h.times[-1] for h in histories)
 
 
-def _check_alive(
-    histories: list[History], is_alive: Any, task: Sensors, probes: Probes, when: str
-) -> None:
-    """Says which probes count as dead, and refuses more than the model has learnt to miss."""
+def _silent(histories: list[History], is_alive: Any, probes: Probes, when: str) -> str:
+    """Says which probes count as dead; empty if none does."""
     names = [history.name for history in histories]
     dead = [name for name, alive in zip(names, is_alive, strict=True) if not alive]
     if set(names) <= probes.keys():
         dead += [name for name in probes if name not in names]
-    reason = f"{', '.join(dead)} did not read {when}" if dead else ""
+    return f"{', '.join(dead)} did not read {when}" if dead else ""
+
+
+def _check_enough(task: Sensors, alive: int, silent: str) -> None:
+    """Refuses more dead probes than the model has learnt to miss."""
     if task.probes:
-        refusals.check_count(task, int(is_alive.sum()), reason and f" ({reason})")
-    if not is_alive.any():
-        raise ValueError(f"expected readings of at least one probe, but {reason}")
-    if dead:
-        warnings.warn(f"{reason}, so the answer rests on the other probes", stacklevel=2)
+        refusals.check_count(task, alive, f" ({silent})" if silent else "")
+    if not alive:
+        raise ValueError(f"expected readings of at least one probe, but {silent}")
+
+
+def _warn_of(silent: str) -> None:
+    if silent:
+        warnings.warn(f"{silent}, so the answer rests on the other probes", stacklevel=2)

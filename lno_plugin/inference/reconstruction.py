@@ -44,6 +44,7 @@ class Reconstructor:
         self.folder = run / "direct" if self.ensemble else run
         self.task = Sensors.of(self.surrogate.task)
 
+    @torch.no_grad()
     def answer(
         self, source: Path, probes: Path | None, query: Path | None, grid: list[int] | None
     ) -> list[Reconstruction]:

@@ -38,13 +38,15 @@ def tune(
     task = Sensors.of(ensemble.first.task)
     if chain := ensemble.chain:
         in_region = linear.in_the_region() if linear else None
-        chain.blend = _blend(chain.completer, chain.fill, in_region, val, order)
+        chain.blend = _blend(chain.completer, chain.fill, in_region, val, order, corrects=True)
     if len(ensemble.members) > 1:
         cases = few_cases(task.cases(val), _CALIBRATED_CASES)
         errors = [_scaled_errors(ensemble, batch) for batch in cases.batches()]
         weights = best_weights(torch.cat(errors, dim=1), order)
         ensemble.weights = dict(zip(ensemble.members, weights, strict=True))
-    ensemble.blend = _blend(ensemble.first, ensemble.networks, linear, val, order)
+    # A chain's completer answers round the sensors, and has been corrected already.
+    corrects = not chain and _answers_at_its_sensors(task, val)
+    ensemble.blend = _blend(ensemble.first, ensemble.networks, linear, val, order, corrects)
     if not any(level.share for blend in ensemble.blends.values() for level in blend.levels):
         ensemble.set_linear(None)
     if len(ensemble.members) > 1:
@@ -91,20 +93,28 @@ def _redrawn(task: Sensors, val: Dataset, count: int) -> Dataset:
     return Dataset(size * len(rounds), lambda i: rounds[i // size].item(i % size))
 
 
+def _answers_at_its_sensors(task: Sensors, val: Dataset) -> bool:
+    region, answered = task.boxes
+    return answered in ((), region) and task.observes_what_it_recovers(val.item(0).fields)
+
+
 def _blend(
-    surrogate: Surrogate, network: Predictor, linear: GappyPOD | None, val: Dataset, order: int
+    surrogate: Surrogate,
+    network: Predictor,
+    linear: GappyPOD | None,
+    val: Dataset,
+    order: int,
+    corrects: bool,
 ) -> Blend:
-    """For a network with the task of the `surrogate`."""
+    """For a network with the task of the `surrogate`; if it `corrects`, at the sensors too."""
     task, loss = Sensors.of(surrogate.task), relative_loss(surrogate, order)
     sites = task.examples(val).item(0).tensors["pos"]
     ruler = Ruler.of(sites, bool(task.times), surrogate.description.periods)
-    answers_at_sensors = task.boxes[1] in ((), task.boxes[0])
-    can_correct = answers_at_sensors and task.observes_what_it_recovers(val.item(0).fields)
     levels = []
     for pattern in task.levels(LEVELS):
         own = task.with_pattern(pattern)
         trial = _Trial(network, tuning_cases(own, val), len(own.cases(val)), loss)
-        if can_correct:
+        if corrects:
             trial.correct(Mesh(sites, ruler))
         if linear:
             trial.blend(linear)

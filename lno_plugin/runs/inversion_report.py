@@ -16,6 +16,7 @@ from ..evaluation.errors import Errors, channels_of
 from ..evaluation.linear import GappyPOD
 from ..evaluation.mean import TrainingMean
 from ..evaluation.scoring import Metrics, errors_of
+from ..inference.chain import Chain
 from ..inference.ensemble import CHAIN, Ensemble
 from ..inference.tuning import relative_loss, tuning_cases
 from ..surrogate import Surrogate
@@ -70,24 +71,25 @@ def report_on(
             found["interpolation"] = interpolate
         return found
 
-    report: Metrics = {"answer": [], "norm": f"rel_l{order}"}
-    for pattern in patterns:
+    def of_the_region(chain: Chain, pattern: dict[str, Any]) -> Metrics:
+        task = Sensors.of(chain.completer.task).with_pattern(pattern)
+        predictors = {"completer": chain.complete, "network_alone": chain.completer.predict}
+        predictors |= classical(chain.completer, linear and linear.in_the_region(), task)
+        errors = {name: errors_of(f, task, test).summary() for name, f in predictors.items()}
+        return {"errors": errors, "pattern": pattern}
+
+    def of_the_answer(pattern: dict[str, Any]) -> Metrics:
         task = Sensors.of(ensemble.first.task).with_pattern(pattern)
         others = classical(ensemble.first, linear, task) | {"training_mean": mean.predict}
         errors, covered = scores_of(ensemble, others, task, test)
         row = {"errors": errors, "pattern": pattern}
-        report["answer"].append(row | ({"covered": fmean(covered.values())} if covered else {}))
+        return row | {"covered": fmean(covered.values())} if covered else row
+
+    report: Metrics = {"norm": f"rel_l{order}"}
     if chain := ensemble.chain:
-        from_the_true_region = errors_of(chain.extend, chain.propagator.task, test)
-        report["propagator"], report["region"] = from_the_true_region.summary(), []
-        in_region = linear.in_the_region() if linear else None
-        for pattern in patterns:
-            task = Sensors.of(chain.completer.task).with_pattern(pattern)
-            predictors = {"completer": chain.complete, "network_alone": chain.completer.predict}
-            predictors |= classical(chain.completer, in_region, task)
-            summaries = {name: errors_of(f, task, test).summary() for name, f in predictors.items()}
-            report["region"].append({"errors": summaries, "pattern": pattern})
-    return report
+        report["propagator"] = errors_of(chain.extend, chain.propagator.task, test).summary()
+        report["region"] = [of_the_region(chain, pattern) for pattern in patterns]
+    return report | {"answer": [*map(of_the_answer, patterns)]}
 
 
 def scores_of(

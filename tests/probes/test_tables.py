@@ -120,9 +120,15 @@ def test_a_long_record_gives_the_windows_of_training_while_a_probe_fails(table):
     task = Sensors(probes=places, window=3).resolve(record)
     values = wave(times, places)[:, [0, 3, 1, 2]]  # PROBES, sorted by their places
     values[9:, 1] = np.nan
-    with pytest.warns(UserWarning, match="P2 did not read up to t = 109"):
+    with pytest.warns(UserWarning, match="^P2 did not read throughout"):
         windows = logged(table, task, times, values)
     assert windows.times == tuple(times[2:])
     assert windows.tensors["mask"].sum(1).tolist() == [4] * 7 + [3] * 3
     expected = task.cases(record)[range(7)].tensors["x"]
     np.testing.assert_allclose(windows.tensors["x"][:7], expected, atol=1e-6)
+    values[:2, 0] = np.nan
+    with pytest.warns(UserWarning, match="^inlet, P2 did not read throughout"):
+        logged(table, task, times, values)
+    values[10:, 0] = np.nan
+    with pytest.raises(ValueError, match=r"got 2 \(inlet, P2 did not read near t = 110\)"):
+        logged(table, task, times, values)
