@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
+import scipy
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -16,6 +17,8 @@ from .facets import (
     centres,
     cut_from_the_ends,
     in_plane,
+    joined,
+    onto_corners,
     quadrature,
     subdivided,
     wound_outwards,
@@ -35,6 +38,7 @@ _ON_THE_WALL = 0.1
 _SMOOTHING = 0.7, 1.6
 _SHARPNESS_WIDTH = 2.0  # in spacings
 _OUT_OF_REACH = 30.0  # in squared spacings; beyond it, weights would be subnormal and slow
+_AT_A_CORNER = 1e-6  # in spacings
 _POINTS_FITTED = 2048
 _FEW_FACETS = 2**12
 _PAIRS = 2**17
@@ -122,7 +126,7 @@ class Shape:
 
     def __init__(self, view: ShapeView, facets: Tensor) -> None:
         self.view = view
-        facets = facets if view.lengths else wound_outwards(facets)
+        self._whole = facets = facets if view.lengths else wound_outwards(facets)
         if view.is_smooth and len(view.axes) == 2:
             self.facets = cut_from_the_ends(facets, view.spacing / 4, view.seen)
         else:
@@ -165,12 +169,23 @@ class Shape:
     def _along_the_wall(self, points: Tensor) -> Tensor:
         feet, facets = self.nearest(points.double()[:, self.view.axes])
         normals, fine = self.normals[facets], self._merged(0.5, self.normals)
+        if self.view.is_smooth:
+            normals = self._shared_at_corners(feet, normals)
         size = max(_PAIRS // len(fine.points), 1)
         parts = zip(feet.split(size), normals.split(size), strict=True)
         cases = [(*part, fine) for part in parts]
         if feet.requires_grad and len(feet) * len(fine.points) > _PAIRS_KEPT:
             return torch.cat(recomputed(torch.nn.Identity(), self._on_the_wall, cases))
         return torch.cat([self._on_the_wall(*case) for case in cases])
+
+    def _shared_at_corners(self, feet: Tensor, normals: Tensor) -> Tensor:
+        """At a corner, rounding decides which facet is the nearest; their mean does not jump."""
+        points, corners = joined(self._whole)
+        _, sums = onto_corners(area_vectors(self._whole), corners, len(points))
+        tree = scipy.spatial.KDTree(points.detach())
+        gaps, nearest = map(torch.from_numpy, tree.query(feet.detach()))
+        is_corner = gaps[:, None] < _AT_A_CORNER * self.view.spacing
+        return F.normalize(sums[nearest], dim=1, eps=1e-300).where(is_corner, normals)
 
     def _merged(self, spacings: float, normals: Tensor) -> Quadrature:
         view = self.view
