@@ -127,10 +127,9 @@ class Shape:
     def __init__(self, view: ShapeView, facets: Tensor) -> None:
         self.view = view
         self._whole = facets = facets if view.lengths else wound_outwards(facets)
-        if view.is_smooth and len(view.axes) == 2:
-            self.facets = cut_from_the_ends(facets, view.spacing / 4, view.seen)
-        else:
-            self.facets = subdivided(facets, view.spacing / 2, view.seen)
+        longest = view.spacing / (4 if view.is_smooth else 2)
+        cut = cut_from_the_ends if view.is_smooth and len(view.axes) == 2 else subdivided
+        self.facets = cut(facets, longest, view.seen)
         self.normals = F.normalize(area_vectors(self.facets), dim=1, eps=1e-300)
         self.nearest = Nearest(self.facets)
 
