@@ -117,3 +117,20 @@ def test_the_features_of_a_moving_wall_have_true_derivatives(monkeypatch, kept):
     slopes = (features(stretch + 0.01) - features(stretch - 0.01)) / 0.02
     found = torch.autograd.functional.jacobian(features, stretch)
     torch.testing.assert_close(found, slopes, rtol=0.02, atol=1e-3)
+
+
+def test_the_features_at_a_corner_do_not_jump_as_the_wall_moves():
+    view, body = ShapeView([0, 1, 2], 0.2, [], is_smooth=True), facets_of(pyvista.Icosphere(nsub=1))
+
+    def features(scale):
+        wall = scale * body * torch.tensor([1, 0.7, 0.5])
+        return view.of(wall).features(wall[:, 0])
+
+    torch.testing.assert_close(features(1 + 1e-9), features(1), rtol=0, atol=1e-4)
+
+
+def test_a_points_features_on_a_large_wall_do_not_depend_on_the_others():
+    wall = facets_of(pyvista.Sphere().scale((3, 1, 1)))
+    shape, points = ShapeView([0, 1, 2], 0.1, []).of(wall), wall.mean(1)
+    alone = torch.cat([shape.features(point[None]) for point in points[::100]])
+    torch.testing.assert_close(shape.features(points)[::100], alone, rtol=0, atol=1e-4)

@@ -1,5 +1,6 @@
 """What a model is shown of a shape, in lengths that are fitted to the training data."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -41,7 +42,7 @@ _OUT_OF_REACH = 30.0  # in squared spacings; beyond it, weights would be subnorm
 _AT_A_CORNER = 1e-6  # in spacings
 _POINTS_FITTED = 2048
 _FEW_FACETS = 2**12
-_PAIRS = 2**17
+_PAIRS = 2**19
 _PAIRS_KEPT = 2**23  # for a derivative; more are worked out again
 
 
@@ -170,12 +171,16 @@ class Shape:
         normals, fine = self.normals[facets], self._merged(0.5, self.normals)
         if self.view.is_smooth:
             normals = self._shared_at_corners(feet, normals)
+        # Neighbours are taken together, and compared with only the part of the wall round them.
+        order = torch.tensor(scipy.spatial.KDTree(feet.detach()).indices)
         size = max(_PAIRS // len(fine.points), 1)
-        parts = zip(feet.split(size), normals.split(size), strict=True)
+        parts = zip(feet[order].split(size), normals[order].split(size), strict=True)
         cases = [(*part, fine) for part in parts]
         if feet.requires_grad and len(feet) * len(fine.points) > _PAIRS_KEPT:
-            return torch.cat(recomputed(torch.nn.Identity(), self._on_the_wall, cases))
-        return torch.cat([self._on_the_wall(*case) for case in cases])
+            features = recomputed(torch.nn.Identity(), self._on_the_wall, cases)
+        else:
+            features = [self._on_the_wall(*case) for case in cases]
+        return torch.cat(features)[order.argsort()]
 
     def _shared_at_corners(self, feet: Tensor, normals: Tensor) -> Tensor:
         """At a corner, rounding decides which facet is the nearest; their mean does not jump."""
@@ -207,6 +212,7 @@ class Shape:
 
     def _on_the_wall(self, points: Tensor, normals: Tensor, wall: Quadrature) -> Tensor:
         """The mean normal round each point, and how the wall there bends away from the point."""
+        wall = _within_reach(wall, points, self.view.spacing)
         # In units of the spacing and about the wall's middle, single precision is enough.
         middle, spacing = wall.points.mean(0), self.view.spacing
         asked, known = (((own - middle) / spacing).float() for own in (points, wall.points))
@@ -214,11 +220,12 @@ class Shape:
         squares = (squares - squares.amin(1, keepdim=True)).clamp_max(_OUT_OF_REACH)
         # The other side of a thin part does not count, and the face round a corner less.
         agreement = (1 + normals.float() @ wall.normals.float().T).square()
-        counts = agreement * (wall.weights / wall.weights.mean()).float()
         summed = torch.cat([wall.normals.float(), known, torch.ones(len(known), 1)], dim=1)
+        summed = summed * (wall.weights / wall.weights.mean()).float()[:, None]
         parts = []
         for width in _SMOOTHING:
-            sums = (counts * (squares * -(width**-2)).exp()) @ summed
+            closeness = (squares * -(width**-2)).exp() - math.exp(-_OUT_OF_REACH / width**2)
+            sums = (agreement * closeness) @ summed
             normal, centre, total = sums.split([points.shape[1], points.shape[1], 1], dim=1)
             normal = F.normalize(normal, dim=1)
             parts += [normal, ((centre / total - asked) * normal).sum(1, keepdim=True)]
@@ -230,6 +237,18 @@ def axes_of(points: Tensor) -> list[int]:
     box = Scaler(points.shape[1])
     box.observe(points)
     return varying_axes(box)
+
+
+def _within_reach(wall: Quadrature, points: Tensor, spacing: float) -> Quadrature:
+    """Leaves out only what is out of reach of all the points, beyond the nearest to each."""
+    if not len(points):
+        return wall
+    centre = points.detach().mean(0)
+    radius = (points.detach() - centre).norm(dim=1).max()
+    distances = (wall.points.detach() - centre).norm(dim=1)
+    reach = (_OUT_OF_REACH * spacing**2 + (distances.min() + radius) ** 2).sqrt()
+    near = (distances <= radius + reach).nonzero()[:, 0]
+    return Quadrature(*(own.index_select(0, near) for own in wall))
 
 
 def _products(vectors: Tensor) -> Tensor:
