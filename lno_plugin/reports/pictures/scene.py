@@ -136,7 +136,9 @@ class Scene:
         for plane, normal, _ in _SIDES:
             level = focus.centre[normal]
             sheet = cut(normal, level * scale[normal])
-            frame = Frame.of_box(focus.window, names, plane, f"{names[normal]} = {level:.4g}")
+            is_zero = abs(level) < 1e-6 * np.ptp(focus.window[:, normal])  # but for rounding
+            title = f"{names[normal]} = {0 if is_zero else level:.4g}"
+            frame = Frame.of_box(focus.window, names, plane, title)
             flat = sheet._replace(points=(sheet.points / scale)[:, plane])
             views.append(filled(frame, flat, self.side))
         return views
