@@ -20,7 +20,8 @@ def most_instructive(
     known, components, rests = (torch.cat(own, dim=1) for own in zip(*parts, strict=True))
     places = torch.cat([components, rests], dim=1)
     # Of many candidates, some stand for all in the sum.
-    summed = np.random.default_rng(0).permutation(len(places))[: _MAX_PAIRS // len(places) + 1]
+    shuffled = np.random.default_rng(0).permutation(len(places)).tolist()
+    summed = shuffled[: _MAX_PAIRS // len(places) + 1]
     gaps = torch.cdist(components[summed], known).amin(1).square() + rests[summed].square().sum(1)
     gaps_from_each = torch.cdist(places, places[summed]).square()
 
