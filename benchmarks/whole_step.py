@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 
 TURNS, SAMPLES = 3, 200
-SIZES = "model.hidden_channels=64 model.point_channels=32 train.batch_size=4 train.epochs=3"
+SIZES = "model.hidden_channels=64 model.point_channels=32 train.batch_size=4 train.epochs=5"
 MESHES = {
     "57² shared points": "model.n_stages=1 model.n_layers=3 model.n_latents=64",
     "57² shared points, 144 tokens": "model.n_stages=1 model.n_layers=4 model.n_latents=144",

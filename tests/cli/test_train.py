@@ -43,7 +43,7 @@ def test_the_demo_ends_with_the_error_the_figure_and_a_command_that_runs(lno):
         100 * metrics("runs/darcy")["test"]["rel_l2"], rel=0.01
     )
     assert Path(figure.split()[1]).read_bytes().startswith(b"\x89PNG")
-    assert "test" in lno(*suggestion.split()[2:])
+    assert "test" in lno("evaluate", *suggestion.partition(" evaluate ")[2].split())
     assert yaml.safe_load(Path("runs/darcy/config.yaml").read_text())["train"]["batch_size"] == 4
 
 
