@@ -60,6 +60,12 @@ def absolute_error(answer: Tensor, batch: Samples) -> Tensor:
     return (answer - batch.y).abs().mean((1, 2))
 
 
+def losses_of(answers: Tensor, batch: Samples, loss: Loss) -> Tensor:
+    """(choices, samples), of several answers for samples that share their queries, in one call."""
+    repeated = batch.updated(x=None, y=batch.y.repeat(len(answers), 1, 1))
+    return loss(answers.flatten(0, 1), repeated).view(len(answers), -1)
+
+
 @dataclass(frozen=True)
 class GappyPOD:
     """The POD modes of the observed fields at the `sites`, each with its part of the answer.
@@ -140,8 +146,7 @@ class GappyPOD:
     def best_ridge(self, fits: Sequence[Fit], parts: Sequence[Samples], loss: Loss) -> float:
         losses = torch.zeros_like(RIDGES)
         for fit, part in zip(fits, parts, strict=True):
-            answers = self.means(fit, part, RIDGES.tolist())
-            losses += torch.stack([loss(answer, part).sum() for answer in answers])
+            losses += losses_of(self.means(fit, part, RIDGES.tolist()), part, loss).sum(1)
         return RIDGES[losses.argmin()].item()
 
     def seen(self, modes: Tensor) -> Tensor:

@@ -60,7 +60,7 @@ class Placer:
         return variances.mean(0).sqrt() * self.linear.deviation[0]
 
     def best(self, count: int) -> Layout:
-        """In such an order that its first probes are a good layout too."""
+        """With the most telling probe first."""
         noises = sorted({max(noise, self.task.noise**2) for noise in _NOISES})
         greedy = {noise: self._greedy(count, noise) for noise in noises}
         noise = min(greedy, key=lambda noise: self._validated(greedy[noise])[0])

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from ..data import Dataset, Samples
-from ..evaluation.linear import GappyPOD, Loss, few_cases
+from ..evaluation.linear import GappyPOD, Loss, few_cases, losses_of
 from ..shapes.stencils import Mesh, Ruler
 from ..surrogate import Surrogate
 from ..tasks import Predictor, Sensors
@@ -168,16 +168,17 @@ class _Trial:
         done = (batch.updated(**{name: work(batch)}) for batch in self.batches)
         return [part.tensors[name] for batch in done for part in by_layout(batch)]
 
-    def _losses(self, answers: list[Tensor]) -> Tensor:
-        """Each validation sample's, whose draws of the sensors are no independent evidence."""
-        losses = torch.cat([self.loss(*pair) for pair in zip(answers, self.parts, strict=True)])
-        return losses.view(-1, self.samples).mean(0)
+    def _losses(self, choices: list[list[Tensor]]) -> Tensor:
+        """(choices, validation samples), as draws of the sensors are no independent evidence."""
+        by_part = zip(self.parts, *choices, strict=True)
+        losses = [losses_of(torch.stack(answers), part, self.loss) for part, *answers in by_part]
+        return torch.cat(losses, dim=1).view(len(choices), -1, self.samples).mean(1)
 
     def _best(self, values: Sequence[float], answers: Callable[[float], list[Tensor]]) -> float:
-        return min(values, key=lambda value: self._losses(answers(value)).mean().item())
+        return values[self._losses([*map(answers, values)]).mean(1).argmin()]
 
     def _is_clearly_better(self, answers: list[Tensor], others: list[Tensor]) -> bool:
-        losses, other_losses = self._losses(answers), self._losses(others)
+        losses, other_losses = self._losses([answers, others])
         if len(losses) == 1:
             return bool(losses < other_losses)
         return is_clearly_lower(losses.tolist(), other_losses.tolist())

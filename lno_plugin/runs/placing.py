@@ -29,8 +29,8 @@ class Placement(NamedTuple):
 
     Attributes:
         probes: Positions by name, the most telling first, as `Sensors(probes=...)` takes them.
-        errors: A row for each of some numbers of `probes`: the relative L2 error of the first so
-            many (`placed`), of `pivoted_qr`, and the median of `random` layouts.
+        errors: A row for each of some numbers of `probes`: the relative L2 error of so many
+            that are `placed`, of `pivoted_qr`, and the median of `random` layouts.
         files: The list, the errors and the picture, if they were written.
     """
 
@@ -138,7 +138,7 @@ def _errors(placer: Placer, layout: list[int]) -> pd.DataFrame:
     rows = [
         {
             "probes": count,
-            "placed": placer.error(layout[:count]),
+            "placed": placer.error(layout if count == most else placer.best(count)),
             "pivoted_qr": placer.error(placer.pivoted_qr(count)),
             "random": median(placer.error(other[:count]) for other in others),
         }
