@@ -2,7 +2,7 @@
 
     python examples/burgers_from_sensors.py [FOLDER]
 
-In about three minutes it trains a completer, a propagator and a direct model. Then it solves the
+In a few minutes it trains a completer, a propagator and a direct model. Then it solves the
 equation from a new state, writes readings as a CSV file, and lets `predict` fill in the rest.
 """
 
