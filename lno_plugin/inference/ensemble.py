@@ -54,10 +54,10 @@ class Ensemble(nn.Module):
         self.calibrations: list[Calibration] = []
         self.coverage = 0.0
         self.blend: Blend | None = None
-        names = [name for name in weights if name != CHAIN]
-        self.direct: Any = nn.ModuleDict({name: load(folder / name) for name in names})
+        direct = {name: load(folder / name) for name in weights if name != CHAIN}
+        self.direct: Any = nn.ModuleDict(direct)
         self.chain = Chain(folder) if CHAIN in weights else None
-        self.members: dict[str, Predictor] = {name: Averaged(self.direct[name]) for name in names}
+        self.members: dict[str, Predictor] = {name: Averaged(own) for name, own in direct.items()}
         if self.chain:
             self.members[CHAIN] = self.chain.predict
 

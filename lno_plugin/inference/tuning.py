@@ -175,7 +175,7 @@ class _Trial:
         return torch.cat(losses, dim=1).view(len(choices), -1, self.samples).mean(1)
 
     def _best(self, values: Sequence[float], answers: Callable[[float], list[Tensor]]) -> float:
-        return values[self._losses([*map(answers, values)]).mean(1).argmin()]
+        return values[int(self._losses([*map(answers, values)]).mean(1).argmin())]
 
     def _is_clearly_better(self, answers: list[Tensor], others: list[Tensor]) -> bool:
         losses, other_losses = self._losses([answers, others])

@@ -132,8 +132,9 @@ def _files(output: str | PathLike[str] | None, overwrite: bool) -> list[Path]:
 
 def _errors(placer: Placer, layout: list[int]) -> pd.DataFrame:
     most = len(layout)
-    spaced = np.geomspace if most > _SCORED_COUNTS else np.linspace
-    counts = np.unique(spaced(1, most, _SCORED_COUNTS).round().astype(int)).tolist()
+    counts = [*range(1, most + 1)]
+    if most > _SCORED_COUNTS:
+        counts = np.unique(np.geomspace(1, most, _SCORED_COUNTS).round().astype(int)).tolist()
     others = [placer.random(most) for _ in range(_RANDOM_LAYOUTS)]
     rows = [
         {
