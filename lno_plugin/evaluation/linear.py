@@ -45,15 +45,25 @@ class Fit(NamedTuple):
 
     def noise(self, ridge: float) -> Tensor:
         """Each sample's λ: the ridge, unless its readings show clearly that they are noisier."""
-        noises = torch.cat([RIDGES.new_tensor([ridge]), RIDGES[ridge < RIDGES]])
+        return self.noises([ridge])[0]
+
+    def noises(self, ridges: Sequence[float]) -> Tensor:
+        """Likewise for several ridges, (ridges, samples)."""
+        assumed = RIDGES.new_tensor(ridges)
+        is_noisier = assumed[:, None, None] < RIDGES
+        least, index = self._surprise(RIDGES).where(is_noisier, torch.inf).min(-1)
+        is_clear = least + self.size + _CHANCE < self._surprise(assumed).T
+        return RIDGES[index].where(is_clear, assumed[:, None])
+
+    def gains(self, ridges: Sequence[float]) -> Tensor:
+        """(ridges, samples, directions)."""
+        return 1 / (self.variances + self.noises(ridges)[..., None])
+
+    def _surprise(self, noises: Tensor) -> Tensor:
+        """(samples, noises): minus twice the readings' log-likelihood, up to a constant."""
         total = self.variances[:, None] + noises
         inside = total.log().sum(0) + self.readings.square() @ (1 / total)
-        outside = (self.size - len(total)) * noises.log() + self.misfit[:, None] / noises
-        doubt = (noises > ridge) * (self.size + _CHANCE)
-        return noises[(inside + outside + doubt).argmin(1)]
-
-    def gains(self, ridge: float) -> Tensor:
-        return 1 / (self.variances + self.noise(ridge)[:, None])
+        return inside + (self.size - len(total)) * noises.log() + self.misfit[:, None] / noises
 
 
 def absolute_error(answer: Tensor, batch: Samples) -> Tensor:
@@ -194,7 +204,7 @@ class GappyPOD:
     def misses(self, fit: Fit, batch: Samples, ridge: float) -> Tensor:
         """How far the estimate is from each sensor's readings, (samples, sensors)."""
         seen, readings = self._observed(batch)
-        missed = readings - (fit.readings * fit.gains(ridge)) @ fit.directions.T @ seen
+        missed = readings - (fit.readings * fit.gains([ridge])[0]) @ fit.directions.T @ seen
         return missed.view(batch.tensors["x"].shape).norm(dim=-1)
 
     def mean(self, fit: Fit, batch: Samples, ridge: float) -> Tensor:
@@ -203,7 +213,7 @@ class GappyPOD:
     def means(self, fit: Fit, batch: Samples, ridges: Sequence[float]) -> Tensor:
         """The estimates (ridges, samples, queries, channels)."""
         at_queries, modes = self._at_queries(batch)
-        weights = torch.cat([fit.readings * fit.gains(ridge) for ridge in ridges])
+        weights = (fit.readings * fit.gains(ridges)).flatten(0, 1)
         factors = weights, fit.effects, modes.flatten(1)
         changes = torch.linalg.multi_dot([f.float() for f in factors]).unflatten(1, modes.shape[1:])
         return (at_queries.read(self.y_mean) + at_queries(changes)).unflatten(0, (len(ridges), -1))
@@ -212,7 +222,7 @@ class GappyPOD:
         """Of the estimate's error, if the samples were Gaussian."""
         at_queries, modes = self._at_queries(batch)
         along = torch.tensordot(fit.effects, modes.double(), 1)
-        explained = torch.tensordot(fit.gains(ridge), along.square(), 1)
+        explained = torch.tensordot(fit.gains([ridge])[0], along.square(), 1)
         return (at_queries.read(self._prior) - at_queries(explained)).clamp_min(0)
 
     @cached_property
