@@ -215,6 +215,8 @@ def _is_a_number(name: str, located: Arrays, source: Arrays) -> bool:
     """Whether a target is one number for each sample: in their table, or in an array."""
     if (found := located.find(name)) is None:
         return spelling(name, source.row) is not None
+    if source.mesh and any(block.holds(name) for block in source.mesh.blocks):
+        return False  # a field, even on a single cell
     shape = tuple(located[found].shape)
     if source.single:
         return math.prod(shape) == 1
