@@ -10,7 +10,7 @@ from torch import Tensor
 
 from ..io.walls import WALL
 from ..shapes import ShapeView
-from ..shapes.facets import area_vectors, joined, longest_edges, onto_corners, subdivided
+from ..shapes.facets import area_vectors, centres, joined, longest_edges, onto_corners, subdivided
 from .cells import Cells
 
 _LARGE_FACET = 2.5  # times the edge that nine in ten of the training facets stay below
@@ -61,7 +61,7 @@ class WallMeshing:
             points, corners = joined(facets)
             sizes, vectors = onto_corners(vectors, corners, len(points))
         else:
-            points, sizes = facets.mean(1), vectors.norm(dim=1)
+            points, sizes = centres(facets), vectors.norm(dim=1)
         normals = view.embedded(vectors / sizes[:, None], anchor.new_zeros(3))
         return Cells(view.embedded(points, anchor), {WALL: self.depth * sizes}, normals)
 

@@ -11,6 +11,7 @@ from ..data import Samples
 from ..data.picking import with_queries
 from ..data.samples import channel_names
 from ..shapes import ShapeView
+from ..shapes.facets import centres
 from ..shapes.view import Shape
 from ..surrogate import Surrogate
 
@@ -54,7 +55,7 @@ class Traits:
             if name in some[0].tensors
         }
         if view := unplaced._view:
-            points = drawn([view.of(torch.as_tensor(item.wall)).facets.mean(1) for item in some])
+            points = drawn([centres(view.of(torch.as_tensor(item.wall)).facets) for item in some])
             size = (points.amax(0) - points.amin(0)).prod() ** (1 / points.shape[1])
             noise = torch.randn(points.shape, generator=generator, dtype=points.dtype)
             probes[SHAPE] = points + _SCATTER * size * noise
