@@ -125,6 +125,6 @@ def plain_rotary(
         h = h + (decoder * as_complex(linear(f"{stage}.to_points", z))[:, None]).sum(2).real
         h = h + F.gelu(linear(f"{stage}.mlp.0", h))
     h = h[:, n:]
-    gated = F.gelu(linear("head.0", h)) * (1 + linear("head.gate", h))
-    u = linear("head.3", gated + F.gelu(linear("head.2.0", gated)))
+    hidden = F.gelu(linear("head.0", h))
+    u = linear("head.3", hidden + F.gelu(linear("head.2.0", hidden)))
     return u + F.linear(h, w["head.linear.weight"])

@@ -44,7 +44,7 @@ def test_backward_recomputes_with_the_precision_and_the_dropout_of_forward(monke
         torch.manual_seed(0)
         with torch.autocast(device, torch.bfloat16):
             u = model.to(device)(x, pos)
-        return torch.autograd.grad(u.square().sum(), model.network.head[1].gate.weight)[0]
+        return torch.autograd.grad(u.square().sum(), model.network.head[1].linear.weight)[0]
 
     expected = gradient()
     monkeypatch.setattr(tiling, "room_on", lambda device: room.CPU._replace(kept=0))

@@ -80,19 +80,17 @@ class Branch(Embedding):
 
 
 class Head(nn.Module):
-    """A small network whose first layer is gated, so that it can multiply, and a linear path."""
+    """A small network, and a linear path beside it."""
 
     def __init__(self, width: int, out_channels: int, depth: int) -> None:
         super().__init__()
         for index, layer in enumerate([Linear(width, width), *readout(width, out_channels, depth)]):
             self.add_module(str(index), layer)
-        self.gate = may_be_missing(Linear(width, width))
         self.linear = may_be_missing(ExactLinear(width, out_channels, bias=False))
 
     def forward(self, h: Tensor) -> Tensor:
-        first, activation, hidden, output, gate, linear = self.children()
-        features = activation(first(h))
-        return output(hidden(torch.addcmul(features, features, gate(h)))) + linear(h)
+        first, activation, hidden, output, linear = self.children()
+        return output(hidden(activation(first(h)))) + linear(h)
 
 
 class Anchors(Trunk):
