@@ -84,6 +84,7 @@ class Process(_Fitted):
 
     known: Tensor  # (samples, features)
     values: Tensor  # (samples, nodes, channels): the targets, or what the network misses of them
+    origin: Tensor  # (channels,): what the values are counted from, and fall to with the amplitude
     shares: Tensor  # (channels,): its say in the answer
     replaces: Tensor  # 1 if its values take the network's place, and 0 if they add to it
     limit: Tensor  # its say fades from this variance
@@ -102,7 +103,8 @@ class Process(_Fitted):
         weights, variance = estimate(self.kernel, self.known, self.white, features)
         values = exact_linear(weights.float(), self.values.flatten(1).T)
         trust = _fading(variance, self.limit)
-        return values.unflatten(1, self.values.shape[1:]), trust[:, None, None] * self.shares
+        values = self.origin + values.unflatten(1, self.values.shape[1:])
+        return values, trust[:, None, None] * self.shares
 
 
 class KernelStage(UncastModule):

@@ -10,6 +10,7 @@ from torch import Tensor
 FITTING_STEPS = 40
 _RATE = 0.3
 _MODES_FITTED = 96
+_MAX_EXPONENT = 20
 # As shares of the kernel's size. The first is taken that leaves double precision enough digits.
 _LEAST_NOISES = 1e-12, 1e-9, 1e-6, 1e-3, 1.0
 _LEAST_ERROR = 1e-6  # about the rounding of single precision
@@ -23,14 +24,16 @@ class Field(NamedTuple):
 
 
 class Kernel(NamedTuple):
-    """k(a, b) = (Matérn 5/2 of the distance + constant) × (1 + a·b), with a scale for each
-    feature in either factor.
+    """k(a, b) = (Matérn 5/2 of the distance + constant) × (1 + a·b) × the amplitudes at a and b,
+    with a scale for each feature in each factor.
 
     The product holds functions that are linear in some features, such as loads, with slopes that
-    vary smoothly with others, such as stiffnesses. All fields but `bends` are logarithms.
+    vary smoothly with others, such as stiffnesses. The amplitude lets answers shrink or grow by
+    orders of magnitude. The fields from `rates` on are logarithms.
     """
 
     bends: Tensor  # each feature z becomes (exp(bend × z) - 1) / bend, which can undo a logarithm
+    gains: Tensor  # the amplitude is exp(gains·z): a power of each feature that is a logarithm
     rates: Tensor  # one over the Matérn kernel's lengths
     slopes: Tensor
     constant: Tensor
@@ -45,12 +48,12 @@ class Kernel(NamedTuple):
         leading = [(_leading_scores(field.values), field.sizes) for field in fields]
         spread = features.var(0).sum().sqrt().clamp_min(1).item()
         zeros = features.new_zeros(features.shape[1])
-        start = zeros, zeros - math.log(2 * spread), zeros - 1, zeros[0], zeros[0] - 16
+        start = zeros, zeros, zeros - math.log(2 * spread), zeros - 1, zeros[0], zeros[0] - 16
         kernel = cls(*(value.clone().requires_grad_() for value in start))
 
         groups: list[dict[str, Any]] = [
-            {"params": kernel[1:]},
-            {"params": kernel[:1], "share": 0.1},
+            {"params": kernel[2:]},
+            {"params": kernel[:2], "share": 0.1},
         ]
         optimiser = torch.optim.Adam(groups, betas=(0.8, 0.95))
         for step in range(FITTING_STEPS):
@@ -69,17 +72,19 @@ class Kernel(NamedTuple):
 
     def between(self, a: Tensor, b: Tensor) -> Tensor:
         """(rows of a, rows of b)."""
+        amplitudes = self._amplitude(a)[:, None] * self._amplitude(b)
         a, b = self._bent(a), self._bent(b)
         far_a, far_b = a * self.rates.exp(), b * self.rates.exp()
         squares = far_a.square().sum(1, keepdim=True) + far_b.square().sum(1) - 2 * far_a @ far_b.T
         r = (5 * squares.clamp_min(1e-30)).sqrt()
         matern = (1 + r + r * r / 3) * (-r).exp()
-        return (matern + self.constant.exp()) * (1 + (a * (2 * self.slopes).exp()) @ b.T)
+        linear = (a * (2 * self.slopes).exp()) @ b.T
+        return (matern + self.constant.exp()) * (1 + linear) * amplitudes
 
     def of_itself(self, a: Tensor) -> Tensor:
         """The diagonal of `between(a, a)`."""
         linear = (self._bent(a) * self.slopes.exp()).square().sum(1)
-        return (1 + self.constant.exp()) * (1 + linear)
+        return (1 + self.constant.exp()) * (1 + linear) * self._amplitude(a).square()
 
     def factor(self, known: Tensor) -> Tensor:
         """The Cholesky factor of the known samples' covariance, noise included."""
@@ -92,9 +97,12 @@ class Kernel(NamedTuple):
                 break
         return factor
 
+    def _amplitude(self, features: Tensor) -> Tensor:
+        return (features @ self.gains).clamp_max(_MAX_EXPONENT).exp()
+
     def _bent(self, features: Tensor) -> Tensor:
         bends = self.bends.where(self.bends.abs() > 1e-4, 1e-4 + self.bends - self.bends.detach())
-        return ((bends * features).clamp_max(20).exp() - 1) / bends
+        return ((bends * features).clamp_max(_MAX_EXPONENT).exp() - 1) / bends
 
 
 class Estimate(NamedTuple):

@@ -24,6 +24,7 @@ _MAX_JUDGED = 128
 # A field keeps a blend whose loss is at most this share of the network's.
 _WORTHWHILE = 0.97
 _NEGLIGIBLE = 0.05  # as a share of the input fields' spread
+_NEAR_ZERO = 3  # deviations; a mean beyond that is an offset, such as of a temperature in kelvin
 _BLENDS = torch.tensor([w for w in product(range(21), repeat=2) if sum(w) <= 20]).double() / 20
 
 
@@ -77,14 +78,15 @@ def add_stage(surrogate: Surrogate, examples: Dataset, val: Dataset | None, coun
     stage.limit = (2 * left_out.max() + _NEGLIGIBLE).to(stage.limit)
 
     candidates, changes = [], []
-    for replaces, values in ((1, known.targets), (0, known.targets - known.answers)):
-        candidate = _process(features, values, known, replaces)
+    for replaces in (True, False):
+        candidate = _process(surrogate, features, known, replaces)
         if held_out:
             weights = process.estimate(candidate.kernel, features, candidate.white, asked).weights
         else:
             weights = process.leaving_one_out(candidate.white).weights
         candidates.append(candidate)
-        changes.append(torch.tensordot(weights, values.double(), 1) - replaces * judged.answers)
+        values = candidate.origin + torch.tensordot(weights, candidate.values.double(), 1)
+        changes.append(values - replaces * judged.answers)
 
     shares, gain = _blend(judged, torch.stack(changes), surrogate.description.fields)
     for candidate, own in zip(candidates, shares, strict=True):
@@ -103,7 +105,7 @@ def add_stage_alone(surrogate: Surrogate, examples: Dataset, count: int) -> None
     """A process on the data, with all the say."""
     known = _table(surrogate, _some(examples, count))
     stage, features = _empty_stage(surrogate, known)
-    stage.processes.append(_process(features, known.targets, known, replaces=1))
+    stage.processes.append(_process(surrogate, features, known, replaces=True))
     surrogate.stage = stage.to(surrogate.device)
 
 
@@ -161,7 +163,10 @@ def _features(surrogate: Surrogate, stage: KernelStage, table: _Table) -> tuple[
     return features.cpu(), left_out.cpu()
 
 
-def _process(features: Tensor, values: Tensor, known: _Table, replaces: int) -> Process:
+def _process(surrogate: Surrogate, features: Tensor, known: _Table, replaces: bool) -> Process:
+    """On the data if it `replaces` the network, and else on the network's residuals."""
+    origin = _true_zero(surrogate) if replaces else torch.zeros(known.targets.shape[-1])
+    values = known.targets - (origin if replaces else known.answers)
     first = slice(_MAX_FOR_KERNEL)
     fields = [
         process.Field(values[first, :, channels], _joint(known.sizes[first, channels]))
@@ -172,10 +177,21 @@ def _process(features: Tensor, values: Tensor, known: _Table, replaces: int) -> 
         **kernel._asdict(),
         known=features,
         values=values,
+        origin=origin,
         shares=features.new_ones(values.shape[-1]),
         replaces=features.new_tensor(replaces),
         limit=features.new_tensor(torch.inf),
     )
+
+
+def _true_zero(surrogate: Surrogate) -> Tensor:
+    """In the network's units, for the channels that come near it; for the others, their mean."""
+    scaler = surrogate.scalers["y"]
+    zero = -scaler.shift / scaler.scale
+    is_near = (zero.abs() < _NEAR_ZERO) & (not surrogate.description.increments)
+    if scaler.logs is not None:
+        is_near &= ~scaler.logs.applies
+    return zero.where(is_near, 0).float().cpu()
 
 
 def _blend(judged: _Table, changes: Tensor, fields: dict[str, int]) -> tuple[Tensor, float]:

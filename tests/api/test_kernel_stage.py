@@ -170,3 +170,13 @@ def test_the_process_is_a_model_by_itself(lno, case):
         load("models/process")(case["x"][:, 1:], POS[1:], params=case["params"])
     with pytest.raises(UnsuitableError, match="one mesh"):
         lno_plugin.train(family(20) | {"pos": RNG.random((20, 81, 2))}, model="process")
+
+
+def test_a_field_that_shrinks_with_a_parameter_is_followed_below_the_range():
+    def flow(speeds):
+        return speeds[:, None] ** 2 * np.cos(3 * POS[:, :1] + speeds[:, None] / 50)
+
+    speeds, slow = np.geomspace(3, 80, 30)[:, None], np.array([[1.5]])
+    run = lno_plugin.train({"pos": POS, "params": speeds, "y": flow(speeds)}, model="process")
+    miss = run.model(params=slow).numpy() - flow(slow)
+    assert np.linalg.norm(miss) < 0.1 * np.linalg.norm(flow(slow))  # half, without an amplitude
