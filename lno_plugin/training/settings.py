@@ -26,6 +26,8 @@ LONG_MINUTES = 8
 # Small steps learn most per second, as long as they keep the device busy.
 MAX_BATCH_SIZE = {"cpu": 4, "cuda": 16}
 POINTS_PER_STEP = {"cpu": 2**15, "cuda": 2**19}
+# Samples on one mesh share the work on positions, so each further one costs less.
+BATCHES_ON_ONE_MESH = 2
 # With a single answer for each sample, a small batch's gradient is mostly noise.
 BATCHES_FOR_ONE_ANSWER = 8
 # Weights forget over so many epochs, so that less data gets more decay.
@@ -144,6 +146,8 @@ class Settings:
         largest_batch = MAX_BATCH_SIZE[device] * (2 if is_long else 1)
         if train.item(0).y.shape[1] == 1:
             largest_batch *= BATCHES_FOR_ONE_ANSWER
+        elif is_on_one_mesh(train, surrogate.task):
+            largest_batch *= BATCHES_ON_ONE_MESH
         # A wall is quickly encoded, so more of a step can go into the queries.
         fewest_queries = MIN_QUERIES[device] * (2 if surrogate.task.sees_walls else 1)
         fewest_queries *= 4 if surrogate.task.time_axes else 1  # each point has many times
@@ -235,6 +239,12 @@ def observed_points(train: Dataset, task: Task) -> int:
     rng = np.random.default_rng(0)
     drawn = [task.draw(train, [index % len(train)], 2, rng) for index in range(16)]
     return round(statistics.mean(batch.tensors["pos"].shape[1] for batch in drawn))
+
+
+def is_on_one_mesh(train: Dataset, task: Task) -> bool:
+    """Whether the steps all observe the same points, to judge by the first examples."""
+    some = train[range(min(len(train), 8))]
+    return len(some.tensors["pos"]) == 1 and not task.draws_points
 
 
 def choose_device(name: str) -> str:

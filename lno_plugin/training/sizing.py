@@ -7,7 +7,7 @@ from typing import Any
 
 from ..data import Dataset
 from ..tasks import Task
-from .settings import Settings, observed_points
+from .settings import Settings, is_on_one_mesh, observed_points
 
 # From so many minutes on a CPU: Transformer blocks in all, and their width.
 DEPTHS = {0: (3, 64), 2: (4, 64), 8: (6, 64), 60: (8, 128)}
@@ -37,7 +37,7 @@ def default_sizes(
     minutes = settings.cpu_minutes(examples)
     blocks, width = _reached(DEPTHS, minutes)
     some, points = examples[range(min(len(examples), 8))], observed_points(examples, task)
-    if len(some.tensors["pos"]) == 1 and not task.draws_points:
+    if is_on_one_mesh(examples, task):
         stages, tokens = 1, 144 if minutes >= 2 else 64
     else:
         stages, tokens = 3 if blocks < 8 else 4, 64
