@@ -32,22 +32,19 @@ PARTS: dict[str, list[str] | Callable[[Any], object]] = {
     "rotary-attention": lambda network: network.trunk.attention_angles.zero_(),
     "learned-places": lambda network: network.trunk.requires_grad_(False),
     "clustered-start": lambda network: network.trunk.reset_parameters(),
-    "gate": lambda network: silence(network.head.gate),
     "linear-paths": lambda network: silence(network.head.linear, network.branch.linear),
     "conditioning": lambda network: setattr(network, "conditioning", None),
     "logs": ["train.logs=false"],
     "mirrors": ["data.mirrors=[]"],
     "period": ["data.period=[]"],
     "increments": ["task.increments=false"],
-    "own-frames": ["task.own_share=0"],
     "drawn-queries": ["train.queries=all"],
     "muon": ["train.recipe=adamw", "train.lr=5e-3", "train.weight_decay=1e-4"],
 }
-_OF_ROLLOUTS = ("increments", "own-frames")
 
 if __name__ == "__main__":
     options = [argument for argument in sys.argv[1:] if "=" in argument]
-    suitable = [name for name in PARTS if name not in _OF_ROLLOUTS or "task=rollout" in options]
+    suitable = [name for name in PARTS if name != "increments" or "task=rollout" in options]
     for name in [argument for argument in sys.argv[1:] if "=" not in argument] or suitable:
         change = PARTS[name]
         plan = prepare(

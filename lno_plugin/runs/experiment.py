@@ -141,7 +141,7 @@ class Experiment:
             options["min_temperature"] = 0.5
         task = self.task
         if isinstance(task, tasks.Rollout):
-            task = replace(task, increments=False, own_share=0)
+            task = replace(task, increments=False)
         if isinstance(task, tasks.Sensors):
             task = replace(task, shifts=[])
         return replace(

@@ -29,7 +29,7 @@ def _from_1(model: Stored) -> Stored:
     if task["name"] in ("rollout", "spacetime"):
         task["timed"] = bool(model["layout"]["times"])
     if task["name"] == "rollout":
-        task |= {"increments": False, "own_share": 0}
+        task["increments"] = False
     if task["name"] == "spacetime" and task["window"]:
         last_observed = task["times"][0]
         task["window_times"] = [[last_observed, last_observed]]

@@ -57,11 +57,6 @@ class Task:
         return False
 
     @property
-    def practises_on_own_answers(self) -> bool:
-        """Whether `practice` calls the model, so that no batch can be made ahead of its step."""
-        return False
-
-    @property
     def n_frames(self) -> int:
         """The answers at each query of a new input."""
         return 1
@@ -118,16 +113,6 @@ class Task:
     def examples(self, data: Dataset) -> Dataset:
         """Each is answered by one call of the model."""
         return data.map(self.case)
-
-    def practice(
-        self,
-        examples: Dataset,
-        indices: Sequence[int],
-        predictor: Predictor,
-        rng: np.random.Generator,
-    ) -> Dataset:
-        """These examples as a step trains on them, which may depend on the model's answers."""
-        return examples.subset(indices)
 
     def draw(
         self,

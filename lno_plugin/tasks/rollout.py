@@ -1,19 +1,15 @@
 """What happens next, frame by frame."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice, pairwise
 from typing import ClassVar, Self
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from ..data import Dataset, Samples
-from ..data.samples import collate
 from .base import FITTED, Predictor
 from .in_time import SAME_TIME, InTime
-from .regions import is_number
 
 _FITTED_TRAJECTORIES = 100
 
@@ -28,8 +24,6 @@ class Rollout(InTime):
         window: The frames that the model sees.
         steps: The frames that are predicted when scoring; by default all the others.
         increments: Whether the model answers with the change from the latest frame.
-        own_share: The share of the training steps whose latest frame is the model's own
-            prediction, so that it learns to recover from its errors.
         recurrence: For a baseline: a point's next change as a linear function of its last ones.
     """
 
@@ -38,15 +32,12 @@ class Rollout(InTime):
 
     window: int = 4
     increments: bool = True
-    own_share: float = 0.5
     recurrence: list[float] = field(default_factory=list, metadata=FITTED)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if type(self.increments) is not bool:
             raise ValueError(f"task.increments: expected true or false, got {self.increments!r}")
-        if not (is_number(self.own_share) and 0 <= self.own_share <= 1):
-            raise ValueError(f"task.own_share: expected 0 to 1, got {self.own_share!r}")
 
     def resolve(self, train: Dataset) -> Self:
         gaps = [gap for item in train for gap in _gaps(item.times)]
@@ -88,32 +79,6 @@ class Rollout(InTime):
             return replace(self._observe(item, start).updated(y=following, latest=latest), times=())
 
         return Dataset(len(windows), example)
-
-    @property
-    def practises_on_own_answers(self) -> bool:
-        return bool(self.own_share)
-
-    def practice(
-        self,
-        examples: Dataset,
-        indices: Sequence[int],
-        predictor: Predictor,
-        rng: np.random.Generator,
-    ) -> Dataset:
-        if not self.own_share or rng.random() >= self.own_share:
-            return examples.subset(indices)
-        items = [examples.item(index) for index in indices]
-        channels = items[0].y.shape[-1]
-        earlier = [examples.item(max(index - 1, 0)) for index in indices]
-        frames = predictor(collate(earlier))
-        for number, (item, before) in enumerate(zip(items, earlier, strict=True)):
-            x = item.tensors["x"]
-            # A trajectory's first window follows no other.
-            if torch.equal(before.y, x[..., -channels:]):
-                own = frames[number : number + 1, : x.shape[1]].to(x.dtype)
-                x = torch.cat([x[..., :-channels], own], dim=-1)
-                items[number] = item.updated(x=x, latest=own if self.increments else None)
-        return Dataset.of(items)
 
     def n_calls(self, case: Samples) -> int:
         return len(case.times) - 1

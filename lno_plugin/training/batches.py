@@ -1,7 +1,7 @@
 """The training batches, which follow from the seed and the number of the step alone."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
@@ -42,7 +42,7 @@ class Batches:
         task = self.surrogate.task
         batches = self._rest_of_epoch(*divmod(self.served, len(self)))
         # On a CPU, the step itself keeps every core busy.
-        if self.settings.device == "cuda" and not task.practises_on_own_answers:
+        if self.settings.device == "cuda":
             batches = _one_ahead(map(_pinned, batches), self.surrogate.device)
         for batch in batches:
             self.served += 1  # not after the yield, which a trainer need not come back to
@@ -67,14 +67,8 @@ class Batches:
         size = self.settings.batch_size
         for index in range(first, len(self)):
             rng = np.random.default_rng([self.seed, epoch, index + 1])
-            chosen = self._practice(order[index * size : (index + 1) * size], rng)
+            chosen = self.examples.subset(order[index * size : (index + 1) * size])
             yield self.ranks.share(self._draw(chosen, rng))
-
-    @torch.no_grad()
-    def _practice(self, indices: Sequence[int], rng: np.random.Generator) -> Dataset:
-        if self.settings.points:  # an answer at all of so many points would outlast the step
-            return self.examples.subset(indices)
-        return self.surrogate.task.practice(self.examples, indices, self.surrogate.predict, rng)
 
     def _draw(self, chosen: Dataset, rng: np.random.Generator) -> Samples:
         settings, task = self.settings, self.surrogate.task

@@ -95,20 +95,6 @@ def test_frames_that_do_not_resemble_each_other_are_not_stepped_by_increments():
     assert not plan_for(noise, task="rollout", time_axis=1).surrogate.description.increments
 
 
-def test_a_step_on_its_own_frames_keeps_the_true_targets_and_the_first_windows():
-    plan = plan_for(drifting(), task=Rollout(window=2, own_share=1), time_axis=1)
-    examples, indices = plan.examples, [0, 3, 6]  # each trajectory has 6 windows
-    found = plan.surrogate.task.practice(examples, indices, lambda batch: batch.y + 5, RNG)[
-        range(3)
-    ]
-    true = examples[indices]
-    change = torch.zeros_like(true.tensors["x"])
-    change[1, :, -1] = 5
-    torch.testing.assert_close(found.tensors["x"], true.tensors["x"] + change)
-    assert torch.equal(found.tensors["latest"], found.tensors["x"][..., -1:])
-    assert torch.equal(found.y, true.y)
-
-
 @pytest.mark.parametrize("model", ["fno", "transolver"])
 def test_models_without_queries_take_time_as_a_coordinate(model, lno):
     speed = RNG.random((30, 1, 1))
