@@ -38,6 +38,7 @@ PARTS: dict[str, list[str] | Callable[[Any], object]] = {
     "mirrors": ["data.mirrors=[]"],
     "period": ["data.period=[]"],
     "increments": ["task.increments=false"],
+    "doubled-batch": ["train.batch_size=4"],
     "drawn-queries": ["train.queries=all"],
     "muon": ["train.recipe=adamw", "train.lr=5e-3", "train.weight_decay=1e-4"],
 }

@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -5,6 +6,11 @@ import pytest
 import torch
 
 from lno_plugin.cli import main
+
+
+def pytest_configure():
+    # Otherwise the collector goes through all that torch has imported, again and again.
+    gc.set_threshold(100_000)
 
 
 def pytest_runtest_setup(item):

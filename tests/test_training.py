@@ -115,7 +115,7 @@ def test_a_restored_optimiser_follows_later_rates_and_keeps_its_state():
 
 @pytest.mark.parametrize(
     ("points", "hardware", "batch_size", "precision"),
-    [(256, True, 4, "fp32"), (100_000, True, 1, "bf16"), (50_000, False, 1, "fp32")],
+    [(256, True, 8, "fp32"), (100_000, True, 1, "bf16"), (50_000, False, 1, "fp32")],
 )
 def test_automatic_settings(monkeypatch, points, hardware, batch_size, precision):
     monkeypatch.setattr(settings, "has_fast_bf16", lambda device: hardware)
@@ -123,6 +123,21 @@ def test_automatic_settings(monkeypatch, points, hardware, batch_size, precision
     resolved = replace(DEFAULTS, points=None).resolve(data, fitting.start(data, "lno"))
     assert (resolved.batch_size, resolved.precision, resolved.minutes) == (batch_size, precision, 2)
     assert resolved.queries == max(points // 8, 256)
+
+
+@pytest.mark.parametrize(
+    ("meshes", "budget", "batch_size"),
+    [
+        (1, {"minutes": 1}, 8),
+        (1, {"minutes": 8}, 16),
+        (1, {"epochs": 1}, 4),
+        (8, {"minutes": 1}, 4),
+    ],
+)
+def test_the_batch_is_doubled_where_that_saves_time(meshes, budget, batch_size):
+    data = dataset(samples(torch.rand(8, 20, 1)).updated(pos=torch.rand(meshes, 20, 2)))
+    resolved = replace(DEFAULTS, **budget).resolve(data, fitting.start(data, "lno"))
+    assert resolved.batch_size == batch_size
 
 
 def test_a_model_that_answers_only_at_its_points_is_asked_at_all_of_them():
@@ -195,7 +210,7 @@ def test_long_trajectories_are_validated_within_a_tenth_of_the_budget(monkeypatc
     examples = task.examples(data.subset([0]))
     sizes = {"hidden_channels": 8, "n_stages": 1, "n_layers": 0}
     surrogate = fitting.start(examples, "lno", options=sizes, task=task)
-    resolved = replace(DEFAULTS, **budget).resolve(examples, surrogate)
+    resolved = replace(DEFAULTS, batch_size=4, **budget).resolve(examples, surrogate)
     clock = {True: 0.0, False: 0.0}  # in training and in validation: a step costs three calls
 
     def tick(model, *_):

@@ -26,7 +26,8 @@ LONG_MINUTES = 8
 # Small steps learn most per second, as long as they keep the device busy.
 MAX_BATCH_SIZE = {"cpu": 4, "cuda": 16}
 POINTS_PER_STEP = {"cpu": 2**15, "cuda": 2**19}
-# Samples on one mesh share the work on positions, so each further one costs less.
+# Samples on one mesh share the work on positions, so each further one takes less time.
+# A budget in epochs gains nothing by that, and would lose half its steps.
 BATCHES_ON_ONE_MESH = 2
 # With a single answer for each sample, a small batch's gradient is mostly noise.
 BATCHES_FOR_ONE_ANSWER = 8
@@ -146,7 +147,7 @@ class Settings:
         largest_batch = MAX_BATCH_SIZE[device] * (2 if is_long else 1)
         if train.item(0).y.shape[1] == 1:
             largest_batch *= BATCHES_FOR_ONE_ANSWER
-        elif is_on_one_mesh(train, surrogate.task):
+        elif self.budget_minutes and is_on_one_mesh(train, surrogate.task):
             largest_batch *= BATCHES_ON_ONE_MESH
         # A wall is quickly encoded, so more of a step can go into the queries.
         fewest_queries = MIN_QUERIES[device] * (2 if surrogate.task.sees_walls else 1)

@@ -94,7 +94,8 @@ def interrupt(monkeypatch, *command):
 
 
 def test_a_budget_in_minutes_counts_the_time_before_the_interruption(lno, monkeypatch):
-    command = "train", *DATA, *TINY, "train.minutes=1", "train.kernel=false", "out=run"
+    options = "train.minutes=1", "train.batch_size=4", "train.kernel=false"
+    command = "train", *DATA, *TINY, *options, "out=run"
     steps, gradient = [], Job.gradient
     monkeypatch.setattr(Job, "gradient", lambda *given: steps.append(3) or gradient(*given))
     monkeypatch.setattr("lno_plugin.training.job.perf_counter", lambda: sum(steps))
