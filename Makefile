@@ -1,12 +1,15 @@
 PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 
-.PHONY: demo test lint format
+.PHONY: demo test pytest lint format
 
 demo: .venv/installed
 	@$(BIN)/lno train data=darcy model=lno train.minutes=1
 
-test: lint
+test: .venv/installed-dev
+	$(MAKE) --jobs=2 --no-print-directory lint pytest
+
+pytest: .venv/installed-dev
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile
 
 lint: .venv/installed-dev

@@ -14,7 +14,9 @@ from ..support.interrupts import Interrupted, deferred
 
 def isolated(function: Callable[..., Any], *arguments: Any) -> Any:
     """The function's result. Its process does not outlive this one, however this one ends."""
-    context = get_context("spawn")
+    # Python's own choice is a fork server where that is safe, and there torch is imported once.
+    context = get_context()
+    context.set_forkserver_preload([function.__module__, "torch._dynamo"])
     receiver, sender = context.Pipe(duplex=False)
     process = context.Process(target=_serve, args=(function, arguments, sender))
     process.start()

@@ -74,12 +74,20 @@ def test_without_a_compiler_the_steps_run_as_they_are(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("minutes", "is_ragged", "expected"), [(2, False, False), (30, False, True), (30, True, False)]
+    ("minutes", "meshes", "expected"),
+    [(2, "own", False), (30, "own", True), (30, "ragged", False), (30, "shared", False)],
 )
-def test_long_runs_with_steps_of_one_shape_are_compiled(minutes, is_ragged, expected):
+def test_long_runs_on_changing_points_of_one_shape_are_compiled(minutes, meshes, expected):
     rng = np.random.default_rng(0)
-    sizes = range(20, 60) if is_ragged else [20] * 40
-    data = [{"pos": rng.random((n, 2)), "y": rng.random((n, 1))} for n in sizes]
+    positions = {
+        "own": rng.random((40, 20, 2)),
+        "ragged": [rng.random((n, 2)) for n in range(20, 60)],
+        "shared": [rng.random((20, 2))] * 40,
+    }
+    data = [
+        {"pos": pos, "x": rng.random((len(pos), 1)), "y": rng.random((len(pos), 1))}
+        for pos in positions[meshes]
+    ]
     stop = [lambda step: True]
     run = train(data, minutes=minutes, model_options=TINY_SIZES, device="cpu", callbacks=stop)
     assert run.config["train"]["compile"] is expected

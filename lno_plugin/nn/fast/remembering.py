@@ -14,8 +14,8 @@ class LastMesh:
     """Keeps the couplings of the latest observed points, with all that they were computed from."""
 
     def __init__(self) -> None:
-        # Apart for points that are answered too, since a rollout's steps take turns at both.
-        self._kept: dict[bool, tuple[list[Tensor], Points]] = {}
+        self._source: list[Tensor] = []
+        self._coupled: Points | None = None
 
     def coupled(
         self, points: Points, trunk: nn.Module, couple: Callable[[Points], Points]
@@ -23,14 +23,13 @@ class LastMesh:
         """`couple(points)`, from memory if possible; or the points, if nothing may be kept."""
         if not _may_be_kept(points, trunk):
             return points
-        autocast = torch.tensor(torch.is_autocast_enabled("cpu"))
-        given = [t for t in (autocast, points.pos, points.log_weights) if t is not None]
+        modes = torch.tensor([torch.is_autocast_enabled("cpu"), points.answered])
+        given = [t for t in (modes, points.pos, points.log_weights) if t is not None]
         source = [*given, *trunk.parameters(), *trunk.buffers()]
-        earlier_source, coupled = self._kept.get(points.answered, ([], points))
-        if not _are_same(source, earlier_source):
-            coupled = couple(points)
-            self._kept[points.answered] = [tensor.clone() for tensor in source], coupled
-        return coupled
+        if self._coupled is None or not _are_same(source, self._source):
+            self._coupled = couple(points)
+            self._source = [tensor.clone() for tensor in source]
+        return self._coupled
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy of the model starts without it."""
