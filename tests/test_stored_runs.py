@@ -9,7 +9,7 @@ import pytest
 import torch
 
 import lno_neuralop
-from lno_plugin import LNO, load
+from lno_plugin import LNO, Run, load
 from lno_pyg import LNOConv
 from tests.helpers import ROOT, metrics, read_all
 
@@ -51,12 +51,25 @@ def test_runs_score_as_before(lno, run):
     assert found == pytest.approx(metrics(STORED / run)["test"]["rel_l2"], rel=1e-3)
 
 
-def test_an_unfinished_run_carries_on_to_the_same_end(lno):
-    shutil.copytree(STORED / "unfinished", "run")
+def carry_on(lno, budget):
     data = "data.resolution=9", "data.n_train=32", "data.n_val=4", "data.n_test=4"
     sizes = {"hidden_channels": 16, "point_channels": 8, "n_latents": 6, "n_heads": 2}
     model = [f"model.{name}={size}" for name, size in sizes.items()]
-    lno("train", *data, *model, "model.n_layers=1", "model.n_stages=1", "train.epochs=4", "out=run")
+    lno("train", *data, *model, "model.n_layers=1", "model.n_stages=1", budget, "out=run")
+
+
+def test_an_unfinished_run_keeps_its_batch_where_todays_rule_gives_another(lno):
+    shutil.copytree(STORED / "unfinished", "run")
+    config = Path("run/config.yaml")
+    in_minutes = config.read_text().replace("minutes: null", "minutes: 0.02")
+    config.write_text(in_minutes.replace("epochs: 4", "epochs: null"))
+    carry_on(lno, "train.minutes=0.02")
+    assert Run.open("run").config["train"]["batch_size"] == 4
+
+
+def test_an_unfinished_run_carries_on_to_the_same_end(lno):
+    shutil.copytree(STORED / "unfinished", "run")
+    carry_on(lno, "train.epochs=4")
     lno("predict", "run=run", f"input={STORED / 'inputs/darcy.npz'}", "output=a.npz")
     # Muon works in bfloat16 only on some processors.
     assert_as_stored(read_all("a.npz")["y"], read_all("run/expected.npz")["y"], tolerance=0.02)

@@ -25,7 +25,7 @@ from .run import Run, as_run
 
 # What a run that goes on from another takes over, unless it is told otherwise.
 _INHERITED_SETTINGS = ("loss", "recipe", "lr", "adamw_ratio")
-_SETTLED_BY_DEVICE = ("batch_size", "queries", "points", "lr", "weight_decay", "slow_every")
+_SETTLED_BY_RULE = ("batch_size", "queries", "points", "lr", "weight_decay", "slow_every")
 _PLAIN = ("seed", "model_options", "quantities", "folds", "coverage")
 
 
@@ -115,14 +115,15 @@ class Experiment:
         if not (folder / CONFIG).is_file():
             return self
         stored = read_config(folder)
-        begun = self._in_format_1(stored) if is_format_1(stored) else self
+        if is_format_1(stored):
+            return self._in_format_1(stored)._settled_as(stored)
         has_moved = stored["train"]["device"] != choose_device(self.settings.device)
-        return begun._settled_as(stored) if has_moved else begun
+        return self._settled_as(stored) if has_moved else self
 
     def _settled_as(self, stored: Config) -> Self:
-        """With the sizes that the rules gave on the run's first device."""
+        """With the sizes that the rules gave when and where the run began."""
         earlier = stored["train"]
-        automatic = [name for name in _SETTLED_BY_DEVICE if getattr(self.settings, name) == "auto"]
+        automatic = [name for name in _SETTLED_BY_RULE if getattr(self.settings, name) == "auto"]
         settled = {name: earlier[name] for name in automatic if name in earlier}
         settings = replace(self.settings, **settled)
         return replace(self, settings=settings, model_options=self._sized_as(stored))

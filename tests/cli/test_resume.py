@@ -31,7 +31,7 @@ def weights(run):
 
 def start(*arguments):
     context = get_context("forkserver")
-    context.set_forkserver_preload(["lno_plugin.cli.train", "torch._dynamo"])
+    context.set_forkserver_preload([__name__, "lno_plugin.runs.training", "torch._dynamo"])
     process = context.Process(target=run_with_cache, args=(os.environ["LNO_CACHE"], arguments))
     process.start()
     return process
