@@ -1,6 +1,6 @@
 """The validation error of the default with one part taken away at a time.
 
-python -m benchmarks.ablation data=darcy train.minutes=0.33 [default waves mirrors ...]
+python -m benchmarks.ablation data=darcy train.epochs=3 [default waves mirrors ...]
 
 Without names, all parts have their turn. It prints the network's error, then that with the kernel
 stage.

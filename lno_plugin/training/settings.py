@@ -21,8 +21,8 @@ from .own_loss import Loss
 DEFAULT_MINUTES = 2.0
 SAMPLES_PER_MINUTE = 15_000
 GPU_MINUTE = 10
-# Long runs take less noisy steps: twice the batch, at half the rate.
-LONG_MINUTES = 8
+# Long runs take less noisy steps: twice the batch at half the rate, and later at a quarter.
+LONG_MINUTES, VERY_LONG_MINUTES = 8, 30
 # Small steps learn most per second, as long as they keep the device busy.
 MAX_BATCH_SIZE = {"cpu": 4, "cuda": 16}
 POINTS_PER_STEP = {"cpu": 2**15, "cuda": 2**19}
@@ -143,7 +143,8 @@ class Settings:
         answers_anywhere = getattr(surrogate.model, "answers_anywhere", False)
         most_points = self._most_points(points, device) if answers_anywhere else None
         points = min(points, most_points or points)
-        is_long = self.cpu_minutes(train) >= LONG_MINUTES
+        minutes = self.cpu_minutes(train)
+        is_long, is_very_long = minutes >= LONG_MINUTES, minutes >= VERY_LONG_MINUTES
         largest_batch = MAX_BATCH_SIZE[device] * (2 if is_long else 1)
         if train.item(0).y.shape[1] == 1:
             largest_batch *= BATCHES_FOR_ONE_ANSWER
@@ -157,7 +158,7 @@ class Settings:
             device=device,
             batch_size=max(min(round(POINTS_PER_STEP[device] / points), largest_batch), 1),
             queries="all" if self.loss == "h1" else some_queries,
-            lr=PEAK_LR / 2 if is_long else PEAK_LR,
+            lr=PEAK_LR / (4 if is_very_long else 2 if is_long else 1),
             slow_every=SLOW_EVERY[device],
         )
         if not answers_anywhere and "query" not in train[[0]].tensors:
