@@ -143,7 +143,7 @@ def test_the_batch_is_doubled_where_that_saves_time(meshes, budget, batch_size):
 def test_longer_runs_have_lower_rates():
     data = dataset(samples(torch.rand(8, 20, 1)))
     surrogate = fitting.start(data, "lno")
-    rates = [replace(DEFAULTS, minutes=m).resolve(data, surrogate).lr for m in (2, 8, 30)]
+    rates = [settings.Settings(minutes=m).resolve(data, surrogate).lr for m in (2, 8, 30)]
     assert rates == [0.02, 0.01, 0.005]
 
 

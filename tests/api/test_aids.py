@@ -47,7 +47,8 @@ def test_such_a_field_is_learnt_better_and_stays_positive_whatever_the_input(tra
     assert run.metrics["test"]["rel_l2"] < plain.metrics["test"]["rel_l2"] / 3
     answers = load("True")(params=[[-5.0], [0.0], [1.0], [1e12]])
     assert ((answers > 0) & answers.isfinite()).all()
-    torch.testing.assert_close(answers[2], run.model(params=[[1.0]])[0])
+    # The answers are float64, but the network rounds to float32, and otherwise in a batch.
+    torch.testing.assert_close(answers[2].float(), run.model(params=[[1.0]])[0].float())
 
 
 def test_a_run_with_a_period_repeats_exactly(train):
