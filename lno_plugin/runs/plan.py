@@ -27,7 +27,7 @@ from ..evaluation.scoring import check_fit
 from ..io import Layout
 from ..io.shared_mesh import shared_mesh
 from ..shapes import Space
-from ..shapes.mirrors import Symmetries, with_images
+from ..shapes.mirrors import Symmetries, motions_of, with_images
 from ..support import registry
 from ..support.plain import plain
 from ..support.presets import preset
@@ -68,7 +68,8 @@ class Plan(NamedTuple):
         train, task = self.splits.samples["train"], self.surrogate.task
         rest = train.subset(sorted(set(range(len(train))) - set(fold)))
         images = _with_mirror_images(rest, self.splits.layout)
-        mirrored = fitting.with_grid_weights(task.examples(images), self.surrogate)
+        mirrored = _examples_of(images, task, self.splits.layout)
+        mirrored = fitting.with_grid_weights(mirrored, self.surrogate)
         torch.manual_seed(seed)
         if isinstance(self.experiment.model, str):
             surrogate = fitting.another(self.surrogate, mirrored)
@@ -139,7 +140,7 @@ def prepare(experiment: Experiment, splits: Splits | None = None) -> Plan:
         )
         train = splits.samples["train"]
         images = _with_mirror_images(train, splits.layout)
-    mirrored = task.examples(images)
+    mirrored = _examples_of(images, task, splits.layout)
     originals = range(len(mirrored) * len(train) // len(images))
     if earlier:
         surrogate = fitting.extend(deepcopy(earlier.model), mirrored)
@@ -178,6 +179,11 @@ def with_images_on_the_mesh(train: Dataset, layout: Layout) -> Dataset:
 def _with_mirror_images(train: Dataset, layout: Layout) -> Dataset:
     space = Space(layout.periods(train.item(0).channels["pos_dim"]))
     return with_images(train, Symmetries(layout.mirrors, layout.vectors, layout.odd), space)
+
+
+def _examples_of(images: Dataset, task: tasks.Task, layout: Layout) -> Dataset:
+    motions = motions_of(layout.mirrors, images.item(0).channels["pos_dim"])
+    return task.examples_of_images(images, motions)
 
 
 def _stage_size(

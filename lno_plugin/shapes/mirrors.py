@@ -33,7 +33,7 @@ def with_images(samples: Dataset, symmetries: Symmetries, space: Space) -> Datas
     if not symmetries.mirrors:
         return samples
     first = samples.item(0)
-    motions = _motions(symmetries.mirrors, len(space.periods))
+    motions = motions_of(symmetries.mirrors, len(space.periods))
     images = [_Image(motion, first, symmetries, space) for motion in motions]
     makers: list[Callable[[Samples], Samples]] = [lambda item: item, *images]
 
@@ -74,7 +74,7 @@ def mirrors_of(fields: dict[str, int], symmetries: Symmetries, dim: int) -> list
     item, space = Samples({"y": same[None]}, fields), Space([None] * dim)
     return [
         Mirror(motion, _Image(motion, item, own, space).channel_maps.get("y", same))
-        for motion in _motions(symmetries.mirrors, dim)
+        for motion in motions_of(symmetries.mirrors, dim)
     ]
 
 
@@ -130,8 +130,8 @@ class _Image:
         return order if is_same and weighs_alike else None
 
 
-def _motions(mirrors: Any, dim: int) -> list[Tensor]:
-    """Those of all images."""
+def motions_of(mirrors: Any, dim: int) -> list[Tensor]:
+    """Those of all images, in the order of `with_images`."""
     planes = [_plane(mirror, dim) for mirror in _listed(mirrors)]
     return _closure(planes)[1:] if planes else []
 

@@ -114,6 +114,10 @@ class Task:
         """Each is answered by one call of the model."""
         return data.map(self.case)
 
+    def examples_of_images(self, images: Dataset, motions: Sequence[Tensor]) -> Dataset:
+        """The `examples` of samples that are followed by their images under each of `motions`."""
+        return self.examples(images)
+
     def draw(
         self,
         examples: Dataset,

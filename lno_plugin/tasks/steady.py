@@ -1,6 +1,6 @@
 """One answer for each sample, from its inputs and its shape."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
@@ -14,6 +14,7 @@ from ..data import Dataset, Samples
 from ..data.dataset import store
 from ..data.picking import with_queries
 from ..shapes import ShapeView, Stretch
+from ..shapes.images import Image, images_of
 from ..shapes.view import SAMPLES_FITTED, WALL_POINTS, Shape, axes_of
 from ..support.progress import progress
 from ..support.workers import in_workers
@@ -74,18 +75,38 @@ class Steady(Task):
         return replace(self, view=self.view and self.view | {"is_smooth": True})
 
     def case(self, item: Samples) -> Samples:
-        if item.times:
-            raise ValueError(
-                "expected task=rollout, task=spacetime or task=sensors for data with a time axis"
-            )
+        _refuse_times(item)
         return self.new_case(item)
 
     def new_case(self, item: Samples) -> Samples:
-        if not self.shape_view:
-            return item
-        if item.wall is None:
-            raise ValueError(f"{item.origin or 'wall'}: expected walls, as in training, got none")
-        shape = self.shape_view.of(torch.as_tensor(item.wall))
+        return self._shown(_shape_of(item, self.shape_view), item) if self.shape_view else item
+
+    def cases(self, data: Dataset) -> Dataset:
+        if not self.view:
+            return data.map(self.case)
+        return _worked_out(lambda index: [self.case(data.item(index))], len(data))
+
+    def examples(self, data: Dataset) -> Dataset:
+        return self.cases(data)
+
+    def examples_of_images(self, images: Dataset, motions: Sequence[Tensor]) -> Dataset:
+        view = self.shape_view
+        if not view or view.stretch or not motions:
+            return self.examples(images)
+        motions = [torch.eye(len(motions[0]), dtype=torch.float64), *motions]
+        count = len(images) // len(motions)
+
+        def of_one_sample(index: int) -> list[Samples]:
+            items = list(images.subset(range(index, len(images), count)))
+            _refuse_times(items[0])
+            shapes = images_of(_shape_of(items[0], view), motions)
+            return list(map(self._shown, shapes, items, strict=True))
+
+        image_by_image = np.arange(len(images)).reshape(count, -1).T.ravel()
+        return _worked_out(of_one_sample, count).subset(image_by_image.tolist())
+
+    def _shown(self, shape: Shape | Image, item: Samples) -> Samples:
+        """The sample with what the model is shown of its shape."""
         if not self.asks_anywhere:
             return item.updated(x=self._with_features(shape, item, "x"))
         item = with_queries(item)
@@ -94,23 +115,7 @@ class Steady(Task):
             return _with_wall_and_inputs(shape, item)
         return _with_wall(shape, item)
 
-    def cases(self, data: Dataset) -> Dataset:
-        if not self.view:
-            return data.map(self.case)
-        with progress("Finding wall features", len(data)) as show:
-
-            def worked_out() -> Iterator[Samples]:
-                for index, case in in_workers(lambda i: [self.case(data.item(i))], len(data)):
-                    show(index)
-                    yield case
-
-            few = len(data) < _WORTH_FORKING
-            return store(map(self.case, data) if few else worked_out())  # so that it is done once
-
-    def examples(self, data: Dataset) -> Dataset:
-        return self.cases(data)
-
-    def _with_features(self, shape: Shape, item: Samples, known: str) -> Tensor:
+    def _with_features(self, shape: Shape | Image, item: Samples, known: str) -> Tensor:
         """The tensor `known`, if the sample has it, and the wall's features at its points."""
         pos = item.tensors["pos" if known == "x" else "query"][0].nan_to_num(0, 0, 0)
         features = shape.features(pos)
@@ -123,6 +128,32 @@ class Steady(Task):
         return torch.cat([item.tensors[known], features], -1) if known in item.tensors else features
 
 
+def _refuse_times(item: Samples) -> None:
+    if item.times:
+        raise ValueError(
+            "expected task=rollout, task=spacetime or task=sensors for data with a time axis"
+        )
+
+
+def _shape_of(item: Samples, view: ShapeView) -> Shape:
+    if item.wall is None:
+        raise ValueError(f"{item.origin or 'wall'}: expected walls, as in training, got none")
+    return view.of(torch.as_tensor(item.wall))
+
+
+def _worked_out(cases_of: Callable[[int], list[Samples]], count: int) -> Dataset:
+    """The cases of so many samples, stored so that their features are found once."""
+    with progress("Finding wall features", count) as show:
+
+        def on_all_cores() -> Iterator[Samples]:
+            for index, case in in_workers(cases_of, count):
+                show(index)
+                yield case
+
+        here = (case for index in range(count) for case in cases_of(index))
+        return store(here if count < _WORTH_FORKING else on_all_cores())
+
+
 def _off_the_wall(item: Samples) -> Tensor:
     """The positions of its targets, without those that it says are on the wall."""
     item = with_queries(item)
@@ -132,7 +163,7 @@ def _off_the_wall(item: Samples) -> Tensor:
     return item.output_pos[~on_wall if real is None else real & ~on_wall]
 
 
-def _with_wall(shape: Shape, item: Samples) -> Samples:
+def _with_wall(shape: Shape | Image, item: Samples) -> Samples:
     """The wall is all that is observed. Its constant coordinates are those of the queries."""
     points, weights, normals = shape.points()
     pos = shape.view.embedded(points, item.values("query")[0])
@@ -140,7 +171,7 @@ def _with_wall(shape: Shape, item: Samples) -> Samples:
     return item.updated(pos=pos[None], x=x, weights=weights, mask=None)
 
 
-def _with_wall_and_inputs(shape: Shape, item: Samples) -> Samples:
+def _with_wall_and_inputs(shape: Shape | Image, item: Samples) -> Samples:
     """The wall weighs as much as the sample's own points, and takes the inputs of the nearest."""
     pos, x = item.values("pos"), item.values("x")
     weights = item.tensors.get("weights", torch.ones(item.tensors["pos"].shape[:2]))
