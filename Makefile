@@ -10,7 +10,7 @@ test: .venv/installed-dev
 	$(MAKE) --jobs=2 --no-print-directory lint pytest
 
 pytest: .venv/installed-dev
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=worksteal
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

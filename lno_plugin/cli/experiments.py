@@ -9,6 +9,11 @@ _BUDGETS = {"train.minutes": "train.epochs", "train.epochs": "train.minutes"}
 
 
 def train_keywords(arguments: list[str]) -> dict[str, Any]:
+    """Without `out`."""
+    return keywords_and_out(arguments)[0]
+
+
+def keywords_and_out(arguments: list[str]) -> tuple[dict[str, Any], str | None]:
     typed = given(arguments)
     # A budget that is typed takes the place of a preset's, in whichever unit that is.
     others = [
@@ -20,8 +25,7 @@ def train_keywords(arguments: list[str]) -> dict[str, Any]:
     from .. import tasks
     from ..datasets.catalogue import Data
 
-    del config["out"]
-    settings, options = config.pop("train"), config.pop("model")
+    out, settings, options = config.pop("out"), config.pop("train"), config.pop("model")
     keywords = config | {"data": Data.from_config(config["data"])}
     keywords |= {"model": options.pop("name"), "task": tasks.from_config(config["task"])}
     if config["init"] and "experiment" not in typed:  # what is not typed is that run's
@@ -30,7 +34,7 @@ def train_keywords(arguments: list[str]) -> dict[str, Any]:
             settings = {name: value for name, value in settings.items() if f"train.{name}" in typed}
         for group in {"model", "task"} - typed.keys():
             del keywords[group]
-    return keywords | settings | {"model_options": options}
+    return keywords | settings | {"model_options": options}, out
 
 
 def own_data(arguments: list[str], key: str) -> dict[str, Any] | None:

@@ -6,8 +6,8 @@ from pathlib import Path
 from shutil import which
 
 from . import config_file
-from .config import compose, set_apart
-from .experiments import train_keywords
+from .config import set_apart
+from .experiments import keywords_and_out
 
 
 def main(arguments: list[str]) -> None:
@@ -17,8 +17,7 @@ def main(arguments: list[str]) -> None:
 
         sweep.main(options)
         return
-    out, options = set_apart(options, ("out",))
-    keywords = train_keywords(options)
+    keywords, out = keywords_and_out(options)
 
     from ..reports.table import format_error, format_metrics
     from ..runs.folder import FIGURE, PARITY, FirstFree
@@ -26,7 +25,7 @@ def main(arguments: list[str]) -> None:
 
     data = keywords["data"]
     default = FirstFree(Path("runs", data.options.get("problem", data.name)))
-    run = train(**keywords, out=compose("train", out)["out"] or default)
+    run = train(**keywords, out=out or default)
     if run.metrics and run.folder:  # only on the first rank
         print(format_metrics(run.metrics))
         print(f"\n{format_error(run.metrics)}")

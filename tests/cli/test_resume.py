@@ -48,11 +48,12 @@ def stamp(path):
 
 @pytest.mark.skipif(os.name != "posix", reason="needs SIGKILL")
 def test_twenty_kills_at_random_moments_change_no_bit():
+    command = "train", *DATA, *TINY, "task=sensors", "train.epochs=40"
     # A checkpoint at every step, so that many kills land in the middle of a write.
-    options = *DATA, *TINY, "task=sensors", "train.epochs=40", "train.checkpoint_seconds=1e-9"
+    killed = *command, "train.checkpoint_seconds=1e-9", "out=killed"
     checkpoint, rng = Path("killed/checkpoint.safetensors"), np.random.default_rng(0)
     for kill in range(20):
-        before, process = stamp(checkpoint), start("train", *options, "out=killed")
+        before, process = stamp(checkpoint), start(*killed)
         while kill % 4 and process.is_alive() and stamp(checkpoint) == before:
             time.sleep(0.001)
         time.sleep(rng.uniform(0, 0.02 if kill % 4 else 0.3))
@@ -61,8 +62,8 @@ def test_twenty_kills_at_random_moments_change_no_bit():
         assert process.exitcode == -signal.SIGKILL
     assert checkpoint.exists()
 
-    for out in ("killed", "whole"):
-        (process := start("train", *options, f"out={out}")).join()
+    for arguments in (killed, (*command, "out=whole")):
+        (process := start(*arguments)).join()
         assert process.exitcode == 0
     assert weights("killed") == weights("whole")
     assert {p.name for p in Path("killed").iterdir()} == {p.name for p in Path("whole").iterdir()}
