@@ -200,7 +200,7 @@ class Settings:
         if self.device != "cpu" or self.cpu_minutes(train) < COMPILED_MINUTES:
             return False
         if is_on_one_mesh(train, surrogate.task) and not self.points:
-            return False  # compiled code would not keep the work on that mesh from step to step
+            return False  # with the many tokens that it gets, compiled steps are no faster
         batches = (self._batch(train, surrogate.task, seed) for seed in range(4))
         return len({batch.shapes for batch in batches}) == 1
 
