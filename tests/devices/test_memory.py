@@ -1,6 +1,7 @@
 """A step on all points of a large mesh fits the card."""
 
 import sys
+import weakref
 from functools import partial
 
 import pytest
@@ -55,6 +56,22 @@ def test_backward_recomputes_with_the_precision_and_the_dropout_of_forward(monke
 def test_the_heap_of_a_new_process_does_not_grow_with_the_tiles():
     load = contenders.Load(600_000, batch=1, geometry="own")
     assert harness.fresh_megabytes(partial(contenders.step, "default", load)) < 600
+
+
+def test_a_prediction_keeps_no_answers_of_earlier_tiles():
+    """They would fragment the heap."""
+    model = LNO(in_channels=1, out_channels=1, pos_dim=2, tile_size=10)
+    answers, alive = [], []
+
+    def note(_, __, answer):
+        alive.append(sum(earlier() is not None for earlier in answers))
+        answers.append(weakref.ref(answer))
+
+    model.network.head.register_forward_hook(note)
+    with torch.no_grad():
+        model(torch.rand(1, 200, 1), torch.rand(200, 2))
+    assert len(alive) == 20
+    assert max(alive) <= 2
 
 
 @pytest.mark.cuda

@@ -3,6 +3,7 @@ and what backward recomputes."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial, reduce
+from itertools import chain
 from typing import Any, NamedTuple, cast
 
 import torch
@@ -160,7 +161,8 @@ class Tiles:
         """read_out(h, features) at all points."""
         pairs = zip(self._tiles, self._split(features), strict=True)
         cases = [(tile, self._steps, read_out, tile_features) for tile, tile_features in pairs]
-        return torch.cat(list(self._run(_Tile.answer, cases)), dim=1)
+        answers = iter(self._run(_Tile.answer, cases))
+        return next(answers) if self._count == 1 else _joined(answers, self._points.pos.shape[1])
 
     def _plan(self, pos: Tensor, batch: int, footprint: Footprint, size: int | None) -> None:
         room, n_points = room_on(pos.device), max(pos.shape[1], 1)
@@ -181,6 +183,18 @@ class Tiles:
             return [whole] * self._count
         size = (whole.shape[1] + self._count - 1) // self._count
         return list(whole.split(size, dim=1))
+
+
+def _joined(parts: Iterator[Tensor], n_points: int) -> Tensor:
+    """Each is copied as it comes, unless autograd needs it. Small parts that were kept would
+    settle between the tiles' freed activations, and the heap would grow with every tile."""
+    first = next(parts)
+    if first.requires_grad or torch.compiler.is_compiling() or private.is_transforming():
+        return torch.cat([first, *parts], dim=1)
+    whole = first.new_empty(len(first), n_points, first.shape[2])
+    for place, part in zip(whole.split(first.shape[1], dim=1), chain([first], parts), strict=True):
+        place.copy_(part)
+    return whole
 
 
 def _run_plainly(work: Callable[..., Any], cases: list[tuple]) -> Iterator[Any]:
