@@ -1,5 +1,6 @@
 """The predictor that every model has to beat."""
 
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
@@ -18,7 +19,10 @@ class TrainingMean:
 
     def __init__(self, pos: Tensor, values: Tensor) -> None:
         self.pos, self.values = pos, values
-        self._tree = scipy.spatial.KDTree(pos.numpy())
+
+    @cached_property
+    def _tree(self) -> scipy.spatial.KDTree:
+        return scipy.spatial.KDTree(self.pos.numpy())
 
     @classmethod
     def fit(cls, train: Dataset) -> Self:
@@ -32,6 +36,8 @@ class TrainingMean:
 
     def predict(self, samples: Samples) -> Tensor:
         """The mean at the nearest training point, so that other meshes have one too."""
+        if torch.equal(samples.output_pos, self.pos[None].to(samples.output_pos)):
+            return self.values.expand(len(samples), -1, -1)
         _, nearest = self._tree.query(samples.output_pos.nan_to_num(0, 0, 0).numpy())
         return self.values[nearest].expand(len(samples), -1, -1)
 
