@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch.utils.flop_counter import FlopCounterMode
 
 from ..data import Dataset, Samples
 from ..nn.fast.private import has_fast_bf16
@@ -230,6 +229,9 @@ class Settings:
 
     def _flops(self, train: Dataset, surrogate: Surrogate) -> int:
         """In the matrix products of a step's forward pass."""
+        # It imports Triton, which `lno predict` should not wait for.
+        from torch.utils.flop_counter import FlopCounterMode
+
         batch = self._batch(train, surrogate.task)
         surrogate.to(self.device)
         counter = FlopCounterMode(display=False)
