@@ -68,7 +68,7 @@ def test_a_prediction_imports_only_what_its_files_need(lno):
     command = ["predict", "run=run", "input=in.npz", "output=out.npz"]
     assert_not_imported(
         f"from lno_plugin.cli import main; assert main({command}) == 0",
-        "bs4 h5py matplotlib pandas scipy.linalg scipy.sparse scipy.special torch._dynamo",
+        "bs4 h5py matplotlib pandas scipy.linalg scipy.sparse scipy.special torch._dynamo triton",
     )
 
 
