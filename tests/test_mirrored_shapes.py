@@ -9,6 +9,7 @@ import torch
 
 from lno_plugin.data import Dataset, Samples
 from lno_plugin.shapes import ShapeView, Space
+from lno_plugin.shapes.images import images_of
 from lno_plugin.shapes.mirrors import Symmetries, motions_of, with_images
 from lno_plugin.shapes.view import Shape
 from lno_plugin.tasks import Steady
@@ -58,3 +59,10 @@ def test_they_are_found_once_for_each_sample(monkeypatch):
     monkeypatch.setattr(Shape, "features", lambda *given: calls.append(1) or features(*given))
     _, anew = both_ways(2, [])
     assert len(calls) == 2 + len(anew)
+
+
+def test_other_points_are_told_apart_far_from_the_origin():
+    shape = ShapeView([0, 1], SPACING, [0.1, 0.3, 1.0]).of(1e7 + ring(31))
+    [image] = images_of(shape, [torch.eye(3, dtype=torch.float64)])
+    for points in 1e7 + torch.rand(2, 9, 2, dtype=torch.float64):
+        torch.testing.assert_close(image.features(points), shape.features(points))

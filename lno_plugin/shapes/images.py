@@ -8,7 +8,7 @@ from torch import Tensor
 from .facets import Quadrature
 from .view import Shape
 
-_SAME_POINT = 1e-6  # as a share of the largest coordinate; mirroring there and back rounds them
+_SAME_POINT = 1e-6  # as a share of the points' extent; mirroring there and back rounds them
 
 
 def images_of(shape: Shape, motions: Sequence[Tensor]) -> list[Image]:
@@ -38,7 +38,10 @@ def _kept(find: Callable[[Tensor], Tensor]) -> Callable[[Tensor], Tensor]:
 
 
 def _are_same(these: Tensor, those: Tensor) -> bool:
-    return not len(these) or bool((these - those).abs().max() <= _SAME_POINT * these.abs().max())
+    if not len(these):
+        return True
+    extent = (these - these[0]).abs().max()
+    return bool((these - those).abs().max() <= _SAME_POINT * extent)
 
 
 class Image:
