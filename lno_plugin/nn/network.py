@@ -58,10 +58,12 @@ class Network(nn.Module):
         """Each stage's latent (batch, tokens, channels): all that a query needs of the sample."""
         observed.embed(self._embed)
         z = None if self.embed_params is None else self.embed_params(params)[:, None]
-        places, latents = self.trunk.token_places(), []
+        places = self.trunk.token_places()
+        latents: list[Tensor] = []
         modulations = self.conditioning(params) if self.conditioning else [None] * len(self.stages)
+        pooled_y = observed.pool(self.stages[0].encode)  # the same in every stage
         for stage, steered in zip(self.stages, modulations, strict=True):
-            pooled = observed.pool(stage.encode)
+            pooled = (pooled_y + observed.pool(stage.encode)) if latents else pooled_y
             z, latent = stage.transform(pooled, z, places, steered)
             observed.advance(stage.decode, latent)
             latents.append(latent)

@@ -21,15 +21,16 @@ class Stage(nn.Module):
         self.blocks = nn.ModuleList(LatentBlock(width, n_heads) for _ in range(n_layers))
         self.to_points = Linear(width, pooled_width)
 
-    def encode(self, coupling: Coupling, y: Tensor, h: Tensor | None) -> phca.Pooled:
-        """The points' embedding Y and their stream h, averaged into the tokens."""
-        return phca.encode(cast(phca.Kernel, coupling.kernel), add(h, y))
+    def encode(self, coupling: Coupling, values: Tensor) -> phca.Pooled:
+        """The points' values, averaged into the tokens. It is linear and has no weights."""
+        return phca.encode(cast(phca.Kernel, coupling.kernel), values)
 
     def transform(
         self, pooled: Tensor, z: Tensor | None, places: Places | None, steered: Modulation | None
     ) -> tuple[Tensor, Tensor]:
         """Update the tokens z; return them, and the latent that `decode` reads."""
-        z = add(z, self.to_tokens(pooled).to(pooled.dtype))
+        update = self.to_tokens(pooled).to(pooled.dtype)
+        z = update if z is None else z + update
         turns = None if places is None else places.attention
         for index, block in enumerate(self.blocks):
             z = block(z if steered is None else steered.before_block(index, z), turns)
@@ -39,8 +40,3 @@ class Stage(nn.Module):
     def decode(self, coupling: Coupling, latent: Tensor, h: Tensor | None) -> Tensor:
         """The points' stream h after this stage."""
         return phca.decode(cast(Tensor, coupling.shares), latent)
-
-
-def add(earlier: Tensor | None, update: Tensor) -> Tensor:
-    """earlier + update, where None is the zero that tokens and streams start from."""
-    return update if earlier is None else earlier + update

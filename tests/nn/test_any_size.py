@@ -20,6 +20,7 @@ MODELS = [LNO, LNO.paper, Transolver, GNOT, DeepONet]
 
 @pytest.fixture
 def all_is_large(monkeypatch):
+    monkeypatch.setattr(products, "_HAS_AVX512", True)
     monkeypatch.setattr(products, "_PREFERS_ONEDNN", True)
     monkeypatch.setattr(products, "_MIN_MULTIPLICATIONS", 1)
     monkeypatch.setattr(room, "CPU", room.CPU._replace(kept=0))

@@ -85,9 +85,30 @@ def test_onednn_products_give_the_same_first_and_second_derivatives(build, monke
         )
 
     expected = results()
+    monkeypatch.setattr(products, "_HAS_AVX512", True)
     monkeypatch.setattr(products, "_PREFERS_ONEDNN", True)
     monkeypatch.setattr(products, "_MIN_MULTIPLICATIONS", 1)
     for found, wanted in zip(results(), expected, strict=True):
         assert (found - wanted).norm() < 1e-3 * wanted.norm()
     with torch.no_grad():
         torch.testing.assert_close(model(**inputs), expected[0])
+
+
+@pytest.mark.skipif(not products._HAS_AVX512, reason="needs AVX-512")
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+def test_large_products_under_autocast_are_as_exact_as_small_ones(
+    build, budget, monkeypatch, dtype
+):
+    model, inputs = build().float(), {k: v.float() for k, v in example(shared=True).items()}
+
+    def results(reduced=True):
+        with torch.autocast("cpu", dtype, enabled=reduced):
+            u = model(**inputs)
+        gradients = torch.autograd.grad(u.square().mean(), [*model.parameters()])
+        return u, torch.cat([gradient.flatten() for gradient in gradients])
+
+    exact, small = results(reduced=False), results()
+    monkeypatch.setattr(products, "_MIN_MULTIPLICATIONS", 1)
+    budget(model, 1, "replayed")
+    for found, usual, wanted in zip(results(), small, exact, strict=True):
+        assert (found - wanted).norm() < 2 * (usual - wanted).norm()

@@ -12,11 +12,14 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from . import private
 
 # PyTorch gives float32 products to MKL, which leaves half of an AMD core's AVX-512 units idle.
-# oneDNN uses them all, but takes longer to start. On Intel's cores, MKL is the faster.
+# oneDNN uses them all, but takes longer to start. On Intel's cores, MKL is the faster, unless
+# oneDNN can apply the GELU on its way.
 _IS_INTEL = "Intel" in torch.cpu.get_capabilities().get("cpu_name", "")
-_PREFERS_ONEDNN = torch.backends.cpu.get_cpu_capability() == "AVX512" and not _IS_INTEL
+_HAS_AVX512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
+_PREFERS_ONEDNN = _HAS_AVX512 and not _IS_INTEL
 _MIN_MULTIPLICATIONS = 2**22
 _FEW_INPUTS = 16
+_ONEDNN_TYPES = (torch.float32, torch.bfloat16)
 _ORDINARY_TENSORS = (Tensor, nn.Parameter)
 
 
@@ -30,7 +33,8 @@ def reduced(tensor: Tensor) -> Tensor:
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`F.linear`, by oneDNN where that is faster."""
-    if _suits_onednn(x, weight.shape[0]) and type(weight) in _ORDINARY_TENSORS:
+    suits = _PREFERS_ONEDNN and type(weight) in _ORDINARY_TENSORS and _suits_onednn(x, len(weight))
+    if suits and x.dtype == torch.float32 and not torch.is_autocast_enabled("cpu"):
         return _OneDNNLinear.apply(x, weight, bias)
     return F.linear(x, weight, bias)
 
@@ -50,8 +54,9 @@ def is_plain(layer: nn.Module) -> TypeGuard[nn.Linear]:
 
 def gelu_of_linear(x: Tensor, layer: nn.Module) -> Tensor:
     """GELU(layer(x)), in one pass over memory unless a gradient will need what lies between."""
-    if not torch.is_grad_enabled() and _suits_onednn(x, x.shape[-1]) and is_plain(layer):
-        return private.onednn_linear(x, layer.weight, layer.bias, then="gelu")
+    may_fuse = _HAS_AVX512 and _suits_onednn(x, x.shape[-1]) and not _needs_gradient(x, layer)
+    if may_fuse and is_plain(layer) and (weight := reduced(layer.weight)).dtype in _ONEDNN_TYPES:
+        return private.onednn_linear(reduced(x), weight, layer.bias, then="gelu")
     return F.gelu(layer(x))
 
 
@@ -78,8 +83,9 @@ def batched(left: Tensor, right: Tensor, transpose: bool = False) -> Tensor:
     """left @ right, or leftᵀ @ right. Unlike `@`, it does not copy what the batch shares."""
     batch = right.shape[0] if left.shape[0] == 1 else left.shape[0]
     left = left.to(right.dtype)
+    is_copied = left.dtype == torch.bfloat16 and left.shape[0] == 1  # by `bmm`, for each sample
     # One by one, gradients keep their operands' layout, and a shared one's are summed as they come.
-    gains = left.requires_grad or _PREFERS_ONEDNN
+    gains = left.requires_grad or is_copied or _PREFERS_ONEDNN
     if gains and _is_large_on_cpu(left, right.shape[-1], left.shape[0]):
         pairs = zip(_each(left, batch), _each(right, batch), strict=True)
         return torch.stack([linear(a.T if transpose else a, b.T) for a, b in pairs])
@@ -149,13 +155,14 @@ def _is_large_on_cpu(x: Tensor, outputs: int, parts: int = 1) -> bool:
     )
 
 
+def _needs_gradient(x: Tensor, layer: nn.Module) -> bool:
+    return torch.is_grad_enabled() and any(t.requires_grad for t in (x, *layer.parameters()))
+
+
 def _suits_onednn(x: Tensor, outputs: int) -> bool:
     return (
-        _PREFERS_ONEDNN
+        _is_large_on_cpu(x, outputs)
         and private.has_onednn_linear()
-        and _is_large_on_cpu(x, outputs)
-        and x.dtype == torch.float32
-        and not torch.is_autocast_enabled("cpu")
         and not private.is_transforming()
     )
 

@@ -23,7 +23,8 @@ def room_on(device: torch.device) -> Room:
     """A card needs large tiles to stay busy. One activation takes 1/256 of it, which is about a
     tenth for all of a tile's. Observed points and queries may each keep a quarter."""
     if device.type == "cpu":
-        return CPU
+        # In half the precision, twice the elements fit.
+        return CPU._replace(tile=2 * CPU.tile) if torch.is_autocast_enabled("cpu") else CPU
     elements = _total_bytes(device) // torch.float32.itemsize
     return Room(tile=elements // 256, kept=elements // 4)
 

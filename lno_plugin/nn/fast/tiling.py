@@ -50,25 +50,30 @@ class Footprint(NamedTuple):
         return cls(width, streams, activations, sizes.n_stages)
 
 
+class _Keep(NamedTuple):
+    """What a tile keeps of one stage's work, for later ones."""
+
+    to_decode: bool  # its stream, and the coupling but for its kernel
+    to_encode: bool  # the kernel too
+
+
 class _Tile(NamedTuple):
     """Backward keeps the tile whose work it will repeat, so a tile must not refer to its `Tiles`:
     they hold the results, which would then never be freed."""
 
     trunk: Trunk
-    is_decoded: bool
     pos: Tensor
     log_weights: Tensor | None
     x: Tensor | None
     # Kept from earlier work, if there is room:
     coupling: Coupling | None
-    y: Tensor | None = None
     h: Tensor | None = None
     depth: int = 0  # the steps that h has taken
 
-    def couple(self, to_encode: bool) -> Coupling:
+    def couple(self, to_encode: bool, to_decode: bool) -> Coupling:
         if self.coupling is not None:
             return self.coupling
-        return self.trunk.couple(self.pos, self.log_weights, to_encode, self.is_decoded)
+        return self.trunk.couple(self.pos, self.log_weights, to_encode, to_decode)
 
     def stream(self, coupling: Coupling, steps: Steps) -> Tensor | None:
         h = self.h
@@ -76,23 +81,20 @@ class _Tile(NamedTuple):
             h = decode(coupling, latent, h)
         return h
 
-    def pool(self, steps: Steps, branch: Any, encode: Any, is_last: bool) -> Pooled:
-        for_this_stage = self._replace(is_decoded=bool(steps))
-        return for_this_stage.pool_and_keep(steps, branch, encode, is_last)[0]
-
-    def pool_and_keep(
-        self, steps: Steps, branch: Any, encode: Any, is_last: bool
-    ) -> tuple[Pooled, _Tile]:
-        coupling = self.couple(to_encode=True)
+    def pool(self, steps: Steps, branch: Any, encode: Any, keep: _Keep) -> tuple[Pooled, _Tile]:
+        """Pools Y in the first stage and h in later ones. Also gives the tile to go on with."""
+        coupling = self.couple(to_encode=True, to_decode=bool(steps) or keep.to_decode)
         h = self.stream(coupling, steps)
-        y = branch(self.pos, self.x) if self.y is None else self.y
-        kept = self._replace(coupling=coupling, y=y, h=h, depth=len(steps))
-        if is_last:
-            kept = kept._replace(coupling=coupling._replace(kernel=None), y=None)
-        return encode(coupling, y, h), kept
+        pooled = encode(coupling, branch(self.pos, self.x) if h is None else h)
+        if not keep.to_decode:
+            return pooled, self
+        if not keep.to_encode:
+            coupling = coupling._replace(kernel=None)
+        return pooled, self._replace(coupling=coupling, h=h, depth=len(steps))
 
     def answer(self, steps: Steps, read_out: Any, features: Tensor | None) -> Tensor:
-        return read_out(self.stream(self.couple(to_encode=False), steps), features)
+        coupling = self.couple(to_encode=False, to_decode=True)
+        return read_out(self.stream(coupling, steps), features)
 
 
 class Tiles:
@@ -123,16 +125,16 @@ class Tiles:
         parts = map(self._split, (points.pos, points.log_weights, points.x))
         couplings = points.couplings or self._split(None)
         trunk = cast(Trunk, network.trunk)
-        is_decoded = points.answered or footprint.n_stages > 1
         self._tiles: Sequence[_Tile] = [
-            _Tile(trunk, is_decoded, *tile) for tile in zip(*parts, couplings, strict=True)
+            _Tile(trunk, *tile) for tile in zip(*parts, couplings, strict=True)
         ]
 
     def coupled(self) -> Points:
         """The points with all work on their positions done, if there is room to keep it."""
         if not self._keeps:
             return self._points
-        couplings = [tile.couple(to_encode=self._points.observed) for tile in self._tiles]
+        to_decode = self._points.answered or self._n_stages > 1
+        couplings = [tile.couple(self._points.observed, to_decode) for tile in self._tiles]
         return self._points._replace(couplings=couplings)
 
     def embed(self, branch: Callable[[Tensor, Tensor | None], Tensor]) -> None:
@@ -143,15 +145,16 @@ class Tiles:
         """h ← decode(coupling, latent, h)."""
         self._steps += ((decode, latent),)
 
-    def pool(self, encode: Callable[[Coupling, Tensor, Tensor | None], Pooled]) -> Tensor:
-        """The mean of encode(coupling, Y, h) over all points, those of other ranks included."""
+    def pool(self, encode: Callable[[Coupling, Tensor], Pooled]) -> Tensor:
+        """The mean of encode(coupling, Y) over all points, those of other ranks included. After
+        an `advance`, that of encode(coupling, h)."""
         is_last = len(self._steps) + 1 == self._n_stages
-        shared = self._steps, self._branch, encode, is_last
-        cases = [(tile, *shared) for tile in self._tiles]
-        if self._keeps:
-            parts, self._tiles = zip(*self._run(_Tile.pool_and_keep, cases), strict=True)
-        else:
-            parts = self._run(_Tile.pool, cases)
+        keep = _Keep(
+            to_decode=self._keeps and (self._points.answered or not is_last),
+            to_encode=self._keeps and not is_last,
+        )
+        cases = [(tile, self._steps, self._branch, encode, keep) for tile in self._tiles]
+        parts, self._tiles = zip(*self._run(_Tile.pool, cases), strict=True)
         pooled = reduce(Pooled.merge, parts)
         if self._ranks is not None:
             pooled = merge_across(pooled, self._ranks)

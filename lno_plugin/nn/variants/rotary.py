@@ -14,7 +14,7 @@ from ..fast.products import ExactLinear, Linear, exact_linear, reduced
 from ..layers import Embedding, Residual, Rotation, may_be_missing, readout
 from ..network import Network
 from ..sizes import Sizes
-from ..stages import Stage, add
+from ..stages import Stage
 from ..trunk import Coupling, Places, Scores, Trunk, Waves
 
 # Both in radians per spacing of the tokens: the fastest wave, and the fastest turn in attention.
@@ -180,8 +180,7 @@ class RotaryStage(Stage):
         super().__init__(2 * channels, width, n_layers, n_heads)
         self.mlp = Residual(channels, 1)
 
-    def encode(self, coupling: Coupling, y: Tensor, h: Tensor | None) -> phca.Pooled:
-        values = add(h, y)
+    def encode(self, coupling: Coupling, values: Tensor) -> phca.Pooled:
         modulated = [values * wave for wave in cast(Waves, coupling.waves)]
         return phca.encode(cast(phca.Kernel, coupling.kernel), *modulated)
 
