@@ -120,7 +120,9 @@ def varying_axes(box: Scaler) -> list[int]:
     return (~is_flat).nonzero()[:, 0].tolist()
 
 
-def warn_if_unfamiliar(batch: Samples, scalers: Mapping[str, Scaler], free_axes: list[int]) -> None:
+def warn_if_unfamiliar(
+    batch: Samples, scalers: Mapping[str, Scaler], free_axes: list[int], sees_walls: bool
+) -> None:
     """A model that extrapolates gives plausible answers that mean nothing.
 
     Along the `free_axes`, a position may be anything.
@@ -135,9 +137,13 @@ def warn_if_unfamiliar(batch: Samples, scalers: Mapping[str, Scaler], free_axes:
         margin = torch.maximum(_FAR[key] * (high - low), rounding)
         if key == "pos":
             margin[free_axes] = torch.inf
+        what, advice = name, "check their units"
+        if sees_walls and key in ("x", "query_features"):
+            what = f"{name} and the wall's features"
+            advice = "check the units, and whether the shape is like those in training"
         for c in ((least < low - margin) | (most > high + margin)).nonzero()[:1, 0].tolist():
             warnings.warn(
-                f"{name}, channel {c}: values from {least[c]:.4g} to {most[c]:.4g} lie far "
-                f"outside the training range, {low[c]:.4g} to {high[c]:.4g}; check their units",
+                f"{what}, channel {c}: values from {least[c]:.4g} to {most[c]:.4g} lie far "
+                f"outside the training range, {low[c]:.4g} to {high[c]:.4g}; {advice}",
                 stacklevel=2,
             )

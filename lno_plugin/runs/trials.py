@@ -17,6 +17,7 @@ from ..reports.figure import picture, ranked_case
 from ..tasks import Predictor, Task
 from ..training.settings import choose_device
 from .costs import COSTS
+from .plan import with_images_on_the_mesh
 from .run import Run
 
 
@@ -56,7 +57,8 @@ def classical_entries(task: Task, splits: Splits) -> list[Entry]:
     task = task.resolve(train)
     mean = TrainingMean.fit(task.examples(train))
     predictors: dict[str, Predictor] = {"training_mean": mean.predict} | task.baselines()
-    predictors |= classical_predictors(task, train, splits.samples.get("val", train))
+    images = with_images_on_the_mesh(train, splits.layout)
+    predictors |= classical_predictors(task, images, splits.samples.get("val", train))
     entries = []
     for name, predictor in predictors.items():
         errors = {}

@@ -224,7 +224,7 @@ class Surrogate(nn.Module):
         """Refuse a batch that does not fit the model, and warn of one that it has not learnt."""
         self.check_shapes(batch.inputs)
         self.task.check_inputs(batch, self.scalers)
-        warn_if_unfamiliar(batch, self.scalers, self._free_axes)
+        warn_if_unfamiliar(batch, self.scalers, self._free_axes, self.task.sees_walls)
 
     def batch_of(self, **inputs: Any) -> Samples:
         """The arguments of a call as one batch, with their shapes and values checked."""
@@ -238,7 +238,7 @@ class Surrogate(nn.Module):
         batch = _batch(tensors, self.device)
         check_values(batch)
         self.task.check_inputs(batch, self.scalers)
-        warn_if_unfamiliar(batch, self.scalers, self._free_axes)
+        warn_if_unfamiliar(batch, self.scalers, self._free_axes, self.task.sees_walls)
         return batch
 
     def _on_mesh(self, pos: Any, query: Any, keywords: dict[str, Any]) -> dict[str, Any]:

@@ -81,6 +81,14 @@ def test_a_surface_gets_the_walls_fields_and_queries_those_of_the_volume(lno, ru
     assert np.array_equal(np.isnan(both["shear"]).ravel(), ~on_wall)
 
 
+@pytest.mark.filterwarnings("ignore:.*outside the training range")
+def test_a_warning_about_the_walls_own_features_points_to_the_shape(run):
+    with pytest.warns(
+        UserWarning, match="query_features and the wall's features.*the shape is like"
+    ):
+        run.model(wall=segments(9.0, 40), query=[[2.0, 0, 0]])
+
+
 def test_a_call_and_an_exported_program_are_told_which_queries_are_on_the_wall(lno, run):
     model, arguments = load(run.folder), {"wall": segments(1.0, 40)}
     arguments["query"] = np.array([[0, 1, 0], [0, 2, 0.0]])

@@ -75,6 +75,16 @@ def test_a_changed_test_set_is_scored_anew_and_other_data_gets_another_folder(ln
     assert float(table(tripled.folder)["lno"]["test_rel_l2"]) == pytest.approx(2 / 3, abs=0.1)
 
 
+def test_the_nearest_neighbour_gets_the_mirror_images(lno):
+    """Each test sample is the image of a training sample."""
+    x, pos = np.random.default_rng(0).random((12, 9, 1)), np.linspace(0, 1, 9)[:, None]
+    np.savez("a.npz", x=x, y=1 + x, pos=pos)
+    np.savez("b.npz", x=x[:4, ::-1], y=1 + x[:4, ::-1], pos=pos)
+    split = "data.test=b.npz", "data.split=last", "data.mirrors=[[x,0.5]]"
+    lno("compare", *DATA, *split, "models=[lno]", *SMALL, "out=cmp")
+    assert float(table("cmp")["nearest_neighbour"]["test_rel_l2"]) < 1e-6
+
+
 def test_two_sizes_of_one_model_are_compared(lno):
     np.savez("a.npz", **ramps(20))
     sizes = "small.model=gnot", "small.model.n_layers=1"
