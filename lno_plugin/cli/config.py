@@ -29,19 +29,19 @@ def compose(
     overrides = [_quoted(argument) for argument in (["data=given"] if data else []) + arguments]
     config = OmegaConf.load(CONFIGS / f"{command}.yaml")
     if "defaults" in config:
-        config = _with_groups(command, overrides, data)
-    else:  # Hydra takes longer to start than a prediction takes
-        _check_known(overrides, OmegaConf.to_container(config))
-        for parsed in OverridesParser.create().parse_overrides(overrides):
-            OmegaConf.update(config, parsed.key_or_group, parsed.value())
+        choices, overrides = set_apart(overrides, CHOICES)
+        config = _with_groups(command, choices, data)
+    # Hydra would compose everything again for these, which takes longer than a prediction.
+    _check_known(overrides, OmegaConf.to_container(config))
+    for parsed in OverridesParser.create().parse_overrides(overrides):
+        may_be_new = parsed.is_add() or parsed.is_force_add()
+        OmegaConf.update(config, parsed.key_or_group, parsed.value(), force_add=may_be_new)
     if missing := sorted(OmegaConf.missing_keys(config)):
         raise ValueError(f"expected {' '.join(f'{key}=...' for key in missing)}, got none")
     return cast(dict[str, Any], OmegaConf.to_container(config, resolve=True))
 
 
-def _with_groups(command: str, overrides: list[str], data: dict[str, Any] | None) -> DictConfig:
-    choices = [override for override in overrides if _key(override) in CHOICES]
-    options = [override for override in overrides if override not in choices]
+def _with_groups(command: str, choices: list[str], data: dict[str, Any] | None) -> DictConfig:
     with hydra.initialize_config_dir(str(CONFIGS), version_base="1.3"), _scratch_store() as store:
         if command != "train":  # which has all groups
             _check_known(choices, OmegaConf.to_container(hydra.compose(command)))
@@ -50,8 +50,7 @@ def _with_groups(command: str, overrides: list[str], data: dict[str, Any] | None
                 store.store(group=group, name=name, node=data)
             elif not (CONFIGS / group / f"{name}.yaml").exists():  # a registered name needs none
                 store.store(group=group, name=name, node=preset(group, name))
-        _check_known(options, OmegaConf.to_container(hydra.compose(command, choices)))
-        return hydra.compose(command, overrides)
+        return hydra.compose(command, choices)
 
 
 def given(arguments: list[str]) -> dict[str, str]:
@@ -147,6 +146,8 @@ def _quoted(argument: str) -> str:
 def _check_known(overrides: list[str], defaults: Any) -> None:
     for key in map(_key, overrides):
         node, prefix = defaults, ""
+        if key.startswith("+") and (group := key.lstrip("+")) in CHOICES:
+            raise ValueError(f"expected {group}=NAME without a plus, got {key}")
         # Models and data sets check what is added to them; nothing would read other additions.
         if key.startswith("+") and key.lstrip("+").partition(".")[0] in ("data", "model"):
             continue

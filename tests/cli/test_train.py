@@ -124,6 +124,7 @@ def test_a_run_from_a_gpu_scores_the_same_on_a_cpu(lno):
         ("train +train.momentum=1", "expected an option among train.minutes"),
         ("train train.minutes=1 train.epochs=1", "got both"),
         ("train train.minutes=soon", "train.minutes: expected a positive number, got 'soon'"),
+        ("train +data=darcy", "expected data=NAME without a plus"),
         ("train train.precision=fp8", "expected auto, fp32 or bf16, got 'fp8'"),
         ("train data.resolution=100000", "expected an integer from 4 to 512, got 100000"),
         ("train data=neuralop_darcy", "darcy_train_16.pt, found none; data.folder="),
