@@ -58,16 +58,24 @@ def test_the_heap_of_a_new_process_does_not_grow_with_the_tiles():
     assert harness.fresh_megabytes(partial(contenders.step, "default", load)) < 600
 
 
-def test_a_prediction_keeps_no_answers_of_earlier_tiles():
+@pytest.mark.parametrize("kind", ["answers", "sums"])
+def test_a_prediction_keeps_no_results_of_earlier_tiles(kind):
     """They would fragment the heap."""
     model = LNO(in_channels=1, out_channels=1, pos_dim=2, tile_size=10)
-    answers, alive = [], []
+    results, alive = [], []
 
-    def note(_, __, answer):
-        alive.append(sum(earlier() is not None for earlier in answers))
-        answers.append(weakref.ref(answer))
+    def note(result):
+        alive.append(sum(earlier() is not None for earlier in results))
+        results.append(weakref.ref(result))
 
-    model.network.head.register_forward_hook(note)
+    def encode_and_note(*arguments, encode=model.network.stages[0].encode):
+        note((pooled := encode(*arguments)).total)
+        return pooled
+
+    if kind == "answers":
+        model.network.head.register_forward_hook(lambda _, __, answer: note(answer))
+    else:
+        model.network.stages[0].encode = encode_and_note
     with torch.no_grad():
         model(torch.rand(1, 200, 1), torch.rand(200, 2))
     assert len(alive) == 20

@@ -1,8 +1,8 @@
 """How work on many points is cut up: tiles that stay in cache, what is kept from stage to stage,
 and what backward recomputes."""
 
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial, reduce
+from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import chain
 from typing import Any, NamedTuple, cast
 
@@ -125,9 +125,7 @@ class Tiles:
         parts = map(self._split, (points.pos, points.log_weights, points.x))
         couplings = points.couplings or self._split(None)
         trunk = cast(Trunk, network.trunk)
-        self._tiles: Sequence[_Tile] = [
-            _Tile(trunk, *tile) for tile in zip(*parts, couplings, strict=True)
-        ]
+        self._tiles = [_Tile(trunk, *tile) for tile in zip(*parts, couplings, strict=True)]
 
     def coupled(self) -> Points:
         """The points with all work on their positions done, if there is room to keep it."""
@@ -154,8 +152,13 @@ class Tiles:
             to_encode=self._keeps and not is_last,
         )
         cases = [(tile, self._steps, self._branch, encode, keep) for tile in self._tiles]
-        parts, self._tiles = zip(*self._run(_Tile.pool, cases), strict=True)
-        pooled = reduce(Pooled.merge, parts)
+        # Merged as they come, for the reason that `_joined` gives.
+        results = iter(self._run(_Tile.pool, cases))
+        pooled, first = next(results)
+        self._tiles = [first]
+        for part, tile in results:
+            pooled = pooled.merge(part)
+            self._tiles.append(tile)
         if self._ranks is not None:
             pooled = merge_across(pooled, self._ranks)
         return pooled.mean().to(self._points.pos.dtype)
