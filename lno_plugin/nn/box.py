@@ -113,7 +113,7 @@ class SettlingBox(UncastModule):
         varies = extent > rounding.clamp_min(_FLAT * extent.max())
         if not varies.any():  # a lone point, or none, has no scale
             return
-        extent = extent.where(varies, extent[varies].max())
+        extent = torch.where(varies, extent, extent[varies].max())
         low = (low + high - extent) / 2
         self.low.copy_(torch.stack([low, low - low.float()]))
         self.extent.copy_(extent)
