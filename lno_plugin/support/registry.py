@@ -68,10 +68,10 @@ def create(kind: Kind, name: str, /, **options: Any) -> Any:
 
 
 def _entries(kind: Kind) -> EntryPoints:
-    return _installed(f"lno_plugin.{kind}s", tuple(sys.path))
+    return _installed(tuple(sys.path)).select(group=f"lno_plugin.{kind}s")
 
 
 @cache
-def _installed(group: str, search_path: tuple[str, ...]) -> EntryPoints:
+def _installed(search_path: tuple[str, ...]) -> EntryPoints:
     """Reading every package's metadata is slow, so it is done once for each search path."""
-    return entry_points(group=group)
+    return entry_points()
