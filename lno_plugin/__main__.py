@@ -4,7 +4,7 @@ import gc
 import os
 import sys
 
-from .cli import main
+from .cli import COMMANDS, main
 
 # Importing torch makes some 200,000 objects that last. At Python's usual threshold, the collector
 # would go through them again and again.
@@ -18,7 +18,12 @@ def run() -> None:
     if "OMP_WAIT_POLICY" not in os.environ:
         os.environ.setdefault("GOMP_SPINCOUNT", _SPINS_BEFORE_SLEEP)
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    sys.exit(main())
+    status = main()
+    # Collecting all of torch's objects at exit takes half a second. Our commands have closed their
+    # files; a plugin's command or a user's script may count on the collector for that.
+    if sys.argv[1:] and sys.argv[1] in COMMANDS:
+        gc.freeze()
+    sys.exit(status)
 
 
 if __name__ == "__main__":
