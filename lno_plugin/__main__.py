@@ -1,10 +1,9 @@
 """`lno`, `python -m lno_plugin`, and `torchrun -m lno_plugin`."""
 
+import atexit
 import gc
 import os
 import sys
-
-from .cli import COMMANDS, main
 
 # Importing torch makes some 200,000 objects that last. At Python's usual threshold, the collector
 # would go through them again and again.
@@ -18,12 +17,21 @@ def run() -> None:
     if "OMP_WAIT_POLICY" not in os.environ:
         os.environ.setdefault("GOMP_SPINCOUNT", _SPINS_BEFORE_SLEEP)
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    status = 1
+    if sys.argv[1:2] == ["predict"]:
+        # Before any import registers its own clean-up, so that this comes last.
+        atexit.register(lambda: _leave_at_once(status))
+    from .cli import main
+
     status = main()
-    # Collecting all of torch's objects at exit takes half a second. Our commands have closed their
-    # files; a plugin's command or a user's script may count on the collector for that.
-    if sys.argv[1:] and sys.argv[1] in COMMANDS:
-        gc.freeze()
     sys.exit(status)
+
+
+def _leave_at_once(status: int) -> None:
+    """Taking torch's objects apart would be a quarter of a prediction's time."""
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(status)
 
 
 if __name__ == "__main__":
