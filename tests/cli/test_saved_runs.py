@@ -33,7 +33,9 @@ def test_a_moved_run_predicts_on_a_finer_grid_in_a_new_process(run, tmp_path):
     np.savez(tmp_path / "fine.npz", query=darcy.grid(17))
     options = f"run={moved}", "input=in.npz", "query=fine.npz", "output=out.npz"
     lno = Path(sys.executable).with_name("lno")
-    subprocess.run([lno, "predict", *options], cwd=tmp_path, env={"LNO_CACHE": "none"}, check=True)
+    command, where = [lno, "predict", *options], {"cwd": tmp_path, "env": {"LNO_CACHE": "none"}}
+    assert b"Wrote y to out.npz" in subprocess.check_output(command, **where)
+    assert subprocess.call(command, **where) == 1  # it would overwrite the answer
 
     y = np.load(tmp_path / "out.npz")["y"]
     assert y.shape == (3, 17, 17, 1)
