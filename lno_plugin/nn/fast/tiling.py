@@ -83,7 +83,7 @@ class _Tile(NamedTuple):
 
     def pool(self, steps: Steps, branch: Any, encode: Any, keep: _Keep) -> tuple[Pooled, _Tile]:
         """Pools Y in the first stage and h in later ones. Also gives the tile to go on with."""
-        coupling = self.couple(to_encode=True, to_decode=bool(steps) or keep.to_decode)
+        coupling = self.couple(to_encode=True, to_decode=len(steps) > 0 or keep.to_decode)
         h = self.stream(coupling, steps)
         pooled = encode(coupling, branch(self.pos, self.x) if h is None else h)
         if not keep.to_decode:
