@@ -223,8 +223,7 @@ class Surrogate(nn.Module):
     def check(self, batch: Samples) -> None:
         """Refuse a batch that does not fit the model, and warn of one that it has not learnt."""
         self.check_shapes(batch.inputs)
-        self.task.check_inputs(batch, self.scalers)
-        warn_if_unfamiliar(batch, self.scalers, self._free_axes, self.task.sees_walls)
+        self._check_against_training(batch)
 
     def batch_of(self, **inputs: Any) -> Samples:
         """The arguments of a call as one batch, with their shapes and values checked."""
@@ -237,9 +236,12 @@ class Surrogate(nn.Module):
             )
         batch = _batch(tensors, self.device)
         check_values(batch)
+        self._check_against_training(batch)
+        return batch
+
+    def _check_against_training(self, batch: Samples) -> None:
         self.task.check_inputs(batch, self.scalers)
         warn_if_unfamiliar(batch, self.scalers, self._free_axes, self.task.sees_walls)
-        return batch
 
     def _on_mesh(self, pos: Any, query: Any, keywords: dict[str, Any]) -> dict[str, Any]:
         """The arguments, with the training samples' mesh if they bring no points."""
